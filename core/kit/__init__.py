@@ -1,0 +1,1 @@
+"""What several plugin folders share. The kernel never imports it."""

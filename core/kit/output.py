@@ -1,0 +1,40 @@
+"""What commands print."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import attrs
+import typer
+
+from evx.core.codec import to_document
+from evx.core.text import printable
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, also in a terminal.")]
+
+
+def print_json(document: object) -> None:
+    sys.stdout.writelines(to_document(document))
+
+
+def print_text(text: str, *, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    print(printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
+
+
+def respond(document: object, text: str, as_json: bool) -> None:
+    """JSON for a program, words for a terminal. When stdout is piped, the words go to stderr."""
+    if as_json or not sys.stdout.isatty():
+        print_json(document)
+    if not as_json:
+        print_text(text, err=not sys.stdout.isatty())
+
+
+def respond_with_result(result: Any, summary: str, folder: Path, as_json: bool, **receipts: object) -> None:
+    """The result's own fields, where it is kept, and any receipts."""
+    document = attrs.asdict(result, recurse=False) | {"output": str(folder)} | receipts
+    respond(document, f"{summary}\n\nResult: {folder / 'result.json'}", as_json)
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"

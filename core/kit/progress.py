@@ -1,0 +1,121 @@
+"""Live progress of a run, on stderr: a bar in a terminal, and a line now and then anywhere else."""
+
+import collections
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from evx.core.execution import Listener, Update
+from evx.core.kit.output import dollars, print_text
+from evx.core.record import Run
+from evx.core.text import clip
+from evx.core.trial import Ending, Status, Trial
+
+_SECONDS_BETWEEN_LINES = 10
+_ERRORS_SHOWN = 5
+
+
+class Tally:
+    """Counts, money and time left, kept up in constant time for each trial."""
+
+    def __init__(self, run: Run, clock: Callable[[], float] = time.monotonic) -> None:
+        self.total = len(run.plan.slots)
+        self.counts: collections.Counter[Status] = collections.Counter()
+        self._scripted = any(arm.scripted for arm in run.plan.arms)
+        self._status: dict[str, Status] = {}
+        self._costs: dict[tuple[str, int], float | None] = {}
+        self._spent, self._unpriced = 0.0, 0
+        for tries in run.tries.values():
+            for trial in tries:
+                self.add(trial)
+        self._clock, self._started, self._done_before = clock, clock(), self.done
+
+    @property
+    def done(self) -> int:
+        return self.counts.total() - self.counts[Status.SKIPPED]
+
+    def add(self, trial: Trial) -> None:
+        if trial.id in self._status:
+            self.counts[self._status[trial.id]] -= 1
+        self._status[trial.id] = trial.status
+        self.counts[trial.status] += 1
+        if trial.ending is not Ending.NOT_STARTED and (trial.id, trial.attempt) not in self._costs:
+            self._costs[trial.id, trial.attempt] = cost = trial.usage.cost_usd
+            self._spent += cost or 0
+            self._unpriced += cost is None
+
+    def line(self) -> str:
+        counts = ", ".join(f"{self.counts[status]:,} {status}" for status in Status if self.counts[status])
+        parts = [f"{self.done:,}/{self.total:,} trials", counts, self._time_left(), self._money()]
+        return " | ".join(filter(None, parts))
+
+    def _time_left(self) -> str:
+        elapsed, done = self._clock() - self._started, self.done - self._done_before
+        if self.done == self.total:
+            return f"took {_duration(elapsed)}"
+        return f"{_duration(elapsed / done * (self.total - self.done))} left" if done else "time left unknown"
+
+    def _money(self) -> str:
+        if self._scripted:
+            return "scripted, $0 spent"
+        if self._unpriced and self._unpriced == len(self._costs):
+            return "cost unknown"
+        return f"{'at least ' if self._unpriced else ''}{dollars(self._spent)} spent"
+
+
+def _duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Listener]:
+    with contextlib.ExitStack() as stack:
+        yield _Display(stack).update
+
+
+class _Display:
+    def __init__(self, stack: contextlib.ExitStack) -> None:
+        self._stack = stack
+        self._errors = 0
+
+    def update(self, update: Update) -> None:
+        if update.kind == "run_started":
+            self._tally = Tally(update.run)
+            self._show = self._bar() if sys.stderr.isatty() else self._lines()
+        elif update.kind == "trial_ended" and update.slot:
+            trial = update.run.trial(update.slot.id)
+            self._tally.add(trial)
+            self._errors += trial.status is Status.ERRORED
+            if trial.status is Status.ERRORED and self._errors <= _ERRORS_SHOWN:
+                print_text(f"{trial.id} errored: {clip(trial.reason, 300)}", err=True)
+        self._show()
+
+    def _lines(self) -> Callable[[], None]:
+        due = 0.0
+
+        def show() -> None:
+            nonlocal due
+            if time.monotonic() >= due or self._tally.done == self._tally.total:
+                due = time.monotonic() + _SECONDS_BETWEEN_LINES
+                print_text(self._tally.line(), err=True)
+
+        return show
+
+    def _bar(self) -> Callable[[], None]:
+        import rich.console
+        import rich.progress
+
+        columns = (
+            rich.progress.SpinnerColumn(),
+            rich.progress.BarColumn(10),
+            rich.progress.TextColumn("{task.description}"),
+        )
+        console = rich.console.Console(stderr=True)
+        bar = rich.progress.Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=5)
+        task = bar.add_task("", total=self._tally.total)
+        self._stack.enter_context(contextlib.suppress(OSError))
+        self._stack.enter_context(bar)
+        return lambda: bar.update(task, completed=self._tally.done, description=self._tally.line())

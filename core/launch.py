@@ -1,0 +1,84 @@
+"""What the kernel, a harness and a sandbox tell each other in order to start an agent."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import attrs
+
+from evx.core.errors import EvxError
+from evx.core.plan import Arm, Plan, rooted
+from evx.core.process import Runner
+
+
+@attrs.frozen(kw_only=True)
+class Login:
+    """The file in which an agent keeps its user's subscription."""
+
+    file: Path
+    place: str  # Where the agent looks for it, relative to its home.
+    expiry: Callable[[bytes], float]  # When the file's access token ends. Raises when the bytes hold no login.
+
+
+@attrs.frozen(kw_only=True)
+class Provider:
+    """Where an agent's model is, and what lets the agent in."""
+
+    url: str | None = None  # None when only the agent knows.
+    key: str | None = attrs.field(default=None, repr=False)
+    key_env: str | None = None  # The variable that the key came from.
+    login: Login | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Setting:
+    """One trial as the agent will see it."""
+
+    arm: Arm
+    argv: tuple[str, ...]  # The arm's, with `{root}` filled in.
+    provider: Provider
+    workspace: str
+    home: str
+    env: Mapping[str, str] = attrs.field(repr=False)  # What any agent gets. A harness adds to it.
+    write_file: Callable[[str, str], None]  # Puts a text file at a path relative to the home.
+    confined: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Stage:
+    """One trial as the host sees it. `folder` holds `workspace`, `home` and `tmp`."""
+
+    run_id: str
+    plan: Plan
+    arm: Arm
+    provider: Provider
+    folder: Path
+    runner: Runner
+
+    def setting(self) -> Setting:
+        """The trial as an agent on the host sees it. A sandbox changes what differs inside it."""
+        home = self.folder / "home"
+
+        def write_file(path: str, text: str) -> None:
+            (home / path).parent.mkdir(parents=True, exist_ok=True)
+            (home / path).write_text(text, "utf-8")
+
+        return Setting(
+            arm=self.arm,
+            argv=rooted(self.arm.argv, self.plan.root),
+            provider=self.provider,
+            workspace=f"{self.folder}/workspace",
+            home=str(home),
+            env=environment(self.arm, str(home), f"{self.folder}/tmp"),
+            write_file=write_file,
+        )
+
+
+def environment(arm: Arm, home: str, tmp: str) -> dict[str, str]:
+    """The minimal environment, and the variables that the arm names."""
+    if missing := [name for name in arm.env if name not in os.environ]:
+        message = f"The agent needs {', '.join(missing)}, which the environment does not have."
+        raise EvxError("variable_missing", message, fix=f"Export {missing[0]}, or take it out of the agent's `env`.")
+    minimal = {"PATH": os.environ.get("PATH", os.defpath), "HOME": home, "TMPDIR": tmp}
+    minimal["LANG"] = os.environ.get("LANG", "C.UTF-8")
+    return minimal | {name: os.environ[name] for name in arm.env}

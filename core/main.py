@@ -1,0 +1,83 @@
+"""The `evx` command: hands the arguments to a command plugin, and is the one place that prints errors."""
+
+import os
+import sys
+
+from evx.core import __version__
+from evx.core.errors import Cancelled, EvxError, out_of_space, suggestion
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+        return status
+    except EvxError as error:
+        return _report(error, arguments)
+    except KeyboardInterrupt:
+        return _report(Cancelled("cancelled", "Cancelled."), arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # The flush at exit would fail again.
+        return 1
+    except OSError as error:
+        code, fix = ("disk_full", "Free some space.") if out_of_space(error) else ("os_error", None)
+        return _report(EvxError(code, str(error), fix=fix), arguments)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    first = arguments[0] if arguments else "--help"
+    if first == "--version":
+        print(f'{{"version": "{__version__}"}}' if "--json" in arguments else f"evx {__version__}")
+        return 0
+
+    from evx.core import registry
+
+    commands = registry.names("command")
+    if first in ("--help", "-h"):
+        print(_help(commands))
+        return 0
+    if first not in commands:
+        nearest = suggestion(first, ["--help", "--version"] if first.startswith("-") else commands)
+        raise EvxError("usage", f'"{first}" is not a command. {nearest}', fix=["evx", "--help"])
+    return int(registry.get("command", first).run(arguments[1:]))
+
+
+def _help(commands: list[str]) -> str:
+    from evx.core import registry
+
+    def summary(name: str) -> str:
+        try:
+            return str(registry.get("command", name).summary)
+        except EvxError as error:
+            return f"Unavailable. {error}"
+
+    width = max(map(len, commands), default=0)
+    return "\n".join(
+        [
+            "Usage: evx [--version] COMMAND [ARGS]...",
+            "",
+            "Can a coding agent really use this product, and did this change help?",
+            "",
+            "Commands:",
+            *(f"  {name:{width}}  {summary(name)}" for name in commands),
+            "",
+            "Start with `evx demo`. Every command takes --help and --json.",
+        ]
+    )
+
+
+def _report(error: EvxError, arguments: list[str]) -> int:
+    """Plain words for a terminal, one line of JSON for anything else."""
+    import json
+    import shlex
+
+    from evx.core.text import printable
+
+    fix = error.fix if error.fix is None or isinstance(error.fix, str) else shlex.join(error.fix)
+    if "--json" in arguments or not sys.stderr.isatty():
+        body = {"code": error.code, "message": error.message, "fix": fix, "details": error.details}
+        print(json.dumps({"error": body}), file=sys.stderr)
+    else:
+        print(printable(f"evx: {error.message} [{error.code}]" + (f"\nNext: {fix}" if fix else "")), file=sys.stderr)
+    return error.exit_code

@@ -1,0 +1,92 @@
+"""What the hooks return. Verifiers and backends are in `judging`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from evx.core.launch import Provider, Setting, Stage
+    from evx.core.plan import Arm, Plan, Slot
+    from evx.core.process import Command, Exit
+    from evx.core.record import Run
+    from evx.core.store import Store
+    from evx.core.trace import Trace
+    from evx.core.trial import Trial
+    from evx.core.workshop import Order, Workshop
+
+    # Asked before each slot starts. None lets it run; a trial, skipped or carried from elsewhere, takes its place.
+    Policy = Callable[[Slot, Run], Trial | None]
+
+
+class Harness(Protocol):
+    @property
+    def inherited(self) -> Collection[str]:
+        """Names of files that the agent loads from folders above its workspace."""
+
+    def validate(self, arm: Arm) -> None:
+        """Raise a ValueError, starting with the key at fault, if the arm could run on no machine."""
+
+    def check(self, arm: Arm, root: str) -> str:
+        """Before any spend: the agent's version, or an EvxError that says why the arm cannot run here."""
+
+    def provider(self, arm: Arm) -> Provider:
+        """Where the model is and which credential opens it, or an EvxError when there is none."""
+
+    def command(self, prompt: str, setting: Setting) -> Command:
+        """How to start the agent."""
+
+    def decode(self, lines: Iterable[str], exit: Exit, arm: Arm) -> Trace:
+        """Read the agent's stdout, which may be cut off anywhere and may hold anything."""
+
+
+class Session(Protocol):
+    """One open sandbox."""
+
+    setting: Setting
+
+    def run(self, command: Command, timeout: float) -> Exit:
+        """Run to the end. When this returns, nothing that the command started is alive."""
+
+
+class Sandbox(Protocol):
+    def validate(self, arm: Arm) -> None:
+        """Raise a ValueError, starting with the key at fault, if the arm's `sandbox_options` are wrong."""
+
+    def check(self, arm: Arm, root: str) -> str:
+        """Before any spend: the version of what it runs on, or an EvxError that names the fix."""
+
+    def open(self, stage: Stage) -> AbstractContextManager[Session]:
+        """When the block ends, the stage's workspace holds the agent's work and the sandbox is gone."""
+
+
+class Surface(Protocol):
+    def operations(self, options: dict[str, Any]) -> Sequence[dict[str, Any]]:
+        """What the product offers this way."""
+
+
+class Redactor(Protocol):
+    def find(self, data: bytes, secrets: Collection[bytes]) -> Iterator[tuple[int, int, str]]:
+        """The start, end and kind of each secret in the data."""
+
+
+class Executor(Protocol):
+    def start(self, workshop: Workshop) -> AbstractContextManager[Callable[[Order], Future[Trial]]]:
+        """Workers for one run. The kernel submits no more orders at once than the plan's concurrency."""
+
+
+class Job(Protocol):
+    def policies(self, plan: Plan) -> Sequence[Policy]:
+        """What may stop a slot from starting."""
+
+    def revise(self, plan: Plan, store: Store, source: Path | None) -> Plan:
+        """The same plan with its checks as they are now declared, in `source` or where they first were."""
+
+    def result(self, run: Run) -> Any:
+        """The attrs value to store as `result.json`."""
+
+    def summary(self, result: Any) -> str:
+        """The result in plain words."""

@@ -1,0 +1,242 @@
+"""A run on disk: the frozen plan, a journal synced as each trial ends, the evidence, and the result."""
+
+import contextlib
+import datetime
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import attrs
+
+from evx.core.codec import STORED, Pattern, to_document, to_line
+from evx.core.errors import EvxError
+from evx.core.plan import Plan
+from evx.core.scratch import locked
+from evx.core.store import Store, replacing, sync_folder
+from evx.core.trial import Ending, Status, Trial
+
+T = TypeVar("T")
+_RESERVE_BYTES = 8 << 20
+
+
+@attrs.frozen(kw_only=True)
+class Citation:
+    """The earlier run whose evidence this one starts from."""
+
+    run_id: str
+    plan_digest: str
+    purpose: Literal["regrade", "retry"]
+
+
+@attrs.frozen(kw_only=True)
+class Header:
+    schema: Literal["evx.run/v1"] = "evx.run/v1"
+    id: Annotated[str, Pattern("[0-9a-f]{12}", "12 hex digits")]
+    created_at: str
+    plan_digest: str
+    cites: Citation | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Line:
+    """One line of the journal. It holds one of the three."""
+
+    schema: Literal["evx.journal/v1"] = "evx.journal/v1"
+    versions: dict[str, str] | None = None
+    control: Trial | None = None
+    trial: Trial | None = None
+
+
+@attrs.define(kw_only=True)
+class Run:
+    """All that a record says."""
+
+    header: Header
+    plan: Plan
+    versions: dict[str, list[str]] = attrs.Factory(dict)  # Several, when a part was upgraded before a resume.
+    controls: dict[str, Trial] = attrs.Factory(dict)
+    tries: dict[str, list[Trial]] = attrs.Factory(dict)  # By slot, oldest first.
+
+    def trial(self, slot_id: str) -> Trial:
+        """The try that counts."""
+        return self.tries[slot_id][-1] if slot_id in self.tries else Trial.skipped(slot_id, "It was not started.")
+
+    def take(self, line: Line) -> None:
+        for part, version in (line.versions or {}).items():
+            if version not in self.versions.setdefault(part, []):
+                self.versions[part].append(version)
+        if line.control:
+            self.controls[line.control.id] = line.control
+        if line.trial:
+            tries = self.tries.setdefault(line.trial.id, [])
+            if tries and (tries[-1].ending is Ending.NOT_STARTED or tries[-1].awaits_verdict):
+                tries.pop()  # It held the place of this one.
+            tries.append(line.trial)
+
+    @property
+    def settled(self) -> bool:
+        return all(self.trial(slot.id).status is not Status.SKIPPED for slot in self.plan.slots)
+
+
+class Record:
+    def __init__(self, folder: Path, run: Run) -> None:
+        self.folder = folder
+        self.run = run
+        self.store = Store(folder)
+        self.full = False  # The disk filled up, and the reserve was given up to finish what was running.
+        self._length = 0
+
+    @classmethod
+    def open(cls, folder: Path) -> "Record":
+        """Read a run. Use `writing` to add to it."""
+        if not (folder / "run.json").is_file():
+            fix = "Name the output folder of a run. If it was killed before that folder appeared, start it again."
+            raise EvxError("run_not_found", f"{folder} holds no run.", fix=fix)
+        header, plan = parse(folder / "run.json", Header), parse(folder / "plan.json", Plan)
+        if _digest(json.loads((folder / "plan.json").read_bytes())) != header.plan_digest:
+            raise EvxError("record_damaged", f"{folder / 'plan.json'} was changed after the run began.")
+        record = cls(folder, Run(header=header, plan=plan))
+        record._read_journal()
+        return record
+
+    @classmethod
+    @contextlib.contextmanager
+    def drafting(
+        cls, folder: Path, make_plan: Callable[[Store], Plan], cites: Citation | None = None
+    ) -> Iterator["Record"]:
+        """A new run, whose folder appears whole when the block ends, or not at all. `make_plan` freezes the inputs."""
+        if os.name != "posix":
+            message = "evx cannot run agents on native Windows, where it cannot end every process of a trial."
+            raise EvxError("platform_unsupported", message, fix="Use WSL, Linux or macOS.")
+        _refuse_existing(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".evx-draft-", dir=folder.parent))
+        try:
+            store = Store(draft)
+            store.folder.mkdir(0o700)
+            plan = make_plan(store)
+            digest = _digest(STORED.plain(plan))
+            header = Header(id=secrets.token_hex(6), created_at=now(), plan_digest=digest, cites=cites)
+            (draft / "journal.jsonl").touch(0o600)
+            write(draft / "plan.json", plan)
+            write(draft / "run.json", header)
+            record = cls(draft, Run(header=header, plan=plan))
+            yield record
+            _refuse_existing(folder)
+            record.folder = draft.rename(folder)
+            record.store = Store(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        sync_folder(folder.parent)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the one writer. A reserve of disk space lets trials that are running be kept when the disk fills."""
+        reserve = self.folder / ".reserve"
+
+        def release() -> None:
+            self.full = True
+            reserve.unlink(missing_ok=True)
+
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self.folder))
+            except BlockingIOError:
+                raise EvxError("run_busy", f"Another evx is working on {self.folder}.", fix="Let it finish.") from None
+            self._read_journal()
+            os.truncate(self._journal, self._length)  # Drop a line that a crash cut off.
+            for partial in self.folder.glob("**/.partial-*"):
+                partial.unlink()
+            self._descriptor = os.open(self._journal, os.O_WRONLY | os.O_APPEND)
+            stack.callback(os.close, self._descriptor)
+            stack.callback(reserve.unlink, missing_ok=True)
+            with contextlib.suppress(OSError):
+                reserve.write_bytes(os.urandom(1 << 16) * (min(_RESERVE_BYTES, free_bytes(self.folder) // 4) >> 16))
+            self.store.on_full = release
+            yield
+
+    def append(self, line: Line, *, sync: bool = True) -> None:
+        data = to_line(line)
+        self.store.retrying(lambda: self._append(data, sync))
+        self._length += len(data)
+        self.run.take(line)
+
+    def conclude(self, result: object) -> None:
+        """Write `result.json`, which holds nothing that the plan and journal do not."""
+        self.store.retrying(lambda: write(self.folder / "result.json", result))
+
+    @property
+    def _journal(self) -> Path:
+        return self.folder / "journal.jsonl"
+
+    def _append(self, data: bytes, sync: bool) -> None:
+        try:
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+            if sync:
+                os.fsync(self._descriptor)
+        except OSError:
+            os.ftruncate(self._descriptor, self._length)
+            raise
+
+    def _read_journal(self) -> None:
+        with self._journal.open("rb") as file:
+            file.seek(self._length)
+            for data in file:
+                if data.endswith(b"\n"):
+                    self.run.take(_parsed(data, Line, f"{self._journal}, at byte {self._length},"))
+                    self._length += len(data)
+
+
+def parse(path: Path, kind: type[T]) -> T:
+    return _parsed(path.read_bytes(), kind, str(path))
+
+
+def write(path: Path, value: object) -> None:
+    with replacing(path) as file:
+        file.writelines(piece.encode() for piece in to_document(value))
+
+
+def require_schema(data: object, kind: type, source: str) -> None:
+    """Refuse another version of a format by its name, before its keys give a confusing error."""
+    expected = attrs.fields(kind).schema.type.__args__[0]
+    found = data.get("schema") if isinstance(data, dict) else None
+    if isinstance(found, str) and found != expected and found.partition("/")[0] == expected.partition("/")[0]:
+        message = f'{source} has the schema "{found}", and this evx reads "{expected}".'
+        raise EvxError("schema_unsupported", message, fix="Upgrade evx.")
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
+
+
+def free_bytes(path: Path) -> int:
+    return shutil.disk_usage(path).free
+
+
+def _parsed(text: bytes, kind: type[T], source: str) -> T:
+    try:
+        data = json.loads(text)
+        require_schema(data, kind, source)
+        return STORED.typed(data, kind)
+    except (ValueError, RecursionError) as error:
+        raise EvxError("record_damaged", f"{source} is damaged: {error}") from None
+
+
+def _digest(plan: dict[str, object]) -> str:
+    """Covers every input, since the plan names files by their hashes. Where the project lies is left out."""
+    portable = {key: value for key, value in plan.items() if key != "root"}
+    return hashlib.sha256(json.dumps(portable, sort_keys=True).encode()).hexdigest()
+
+
+def _refuse_existing(folder: Path) -> None:
+    if os.path.lexists(folder):
+        resume = f" To finish the run in it: evx resume {folder}" if (folder / "run.json").exists() else ""
+        message = f"{folder} already exists, and evx never writes over it."
+        raise EvxError("output_exists", message, fix=f"Name a new output folder.{resume}")

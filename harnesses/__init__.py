@@ -1,0 +1,1 @@
+"""Harness plugins: each starts one coding agent and reads its stream."""

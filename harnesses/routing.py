@@ -1,0 +1,48 @@
+"""For agents that serve many vendors, whose `model` is spelled `provider/model`."""
+
+import json
+import math
+from collections.abc import Callable
+
+from evx.core.plan import Arm
+from evx.harnesses.base import AgentCli
+
+OWN = "evx"  # The provider that stands for a `baseUrl`. It speaks Chat Completions.
+_URLS = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
+_KEYS = {OWN: ("OPENAI_API_KEY",), "google": ("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY")}
+
+
+class RoutingCli(AgentCli):
+    def validate(self, arm: Arm) -> None:
+        super().validate(arm)
+        if not arm.model:
+            raise ValueError(f"model is missing. {self.program} needs one, such as anthropic/claude-sonnet-5-5.")
+        if not all(route(arm)):
+            raise ValueError(f'model must be provider/model unless there is a baseUrl, not "{arm.model}".')
+
+    def default_url(self, arm: Arm) -> str | None:
+        return _URLS.get(route(arm)[0])
+
+    def key_names(self, arm: Arm) -> tuple[str, ...]:
+        provider = route(arm)[0]
+        return _KEYS.get(provider, (f"{provider.upper().replace('-', '_')}_API_KEY",))
+
+
+def route(arm: Arm) -> tuple[str, str]:
+    """The provider and its name for the model."""
+    provider, _, model = (arm.model or "").partition("/")
+    return (OWN, arm.model or "") if arm.base_url else (provider, model)
+
+
+def expiry_for(arm: Arm) -> Callable[[bytes], float]:
+    """Reads a login file that has an entry for each provider."""
+
+    def expiry(content: bytes) -> float:
+        entry = json.loads(content)[route(arm)[0]]
+        return float(entry["expires"]) / 1000 if entry["type"] == "oauth" else math.inf
+
+    return expiry

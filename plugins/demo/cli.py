@@ -1,0 +1,81 @@
+"""`evx demo`."""
+
+import contextlib
+import json
+import os
+import runpy
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+import typer
+
+from evx.core import registry
+from evx.core.kit.output import JsonFlag, print_json, print_text
+from evx.plugins.experiments.job import run_experiment
+from evx.plugins.experiments.manifest import read_manifest
+from evx.plugins.experiments.scaffold import scaffold
+from evx.plugins.experiments.summary import summarize
+
+_KEY = "EVX_DEMO_KEY"
+_INTRODUCTION = """\
+Does a worked example in a README help an agent?
+
+The agent is asked for a command of a made-up tool. In each pair of trials it
+gets the README as it is (baseline) and the README with an example (candidate).
+A separate program checks every answer.
+
+{who}
+So this shows how evx works. It says nothing about real agents.
+"""
+
+
+def demo(
+    harness: Annotated[str | None, typer.Option(help="Drive this installed agent CLI, on a scripted model.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A new folder. Default: a temporary one.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a whole experiment with a scripted agent: no key, no network, no cost."""
+    harness = (harness or "command").lower()
+    registry.get("harness", harness)
+    folder = output or Path(tempfile.mkdtemp(prefix="evx-demo-"))
+    scaffold(folder, "keyless")
+    path, results = folder / "manifest.json", folder / "results"
+    if not as_json:
+        who = (
+            "The agent here is a script."
+            if harness == "command"
+            else f"The {harness} CLI is real; its model is a script."
+        )
+        print_text(_INTRODUCTION.format(who=who))
+    with _agent(harness, folder) as agent:
+        declared = json.loads(path.read_bytes()) | {"agent": {"harness": harness, "scripted": True, **agent}}
+        declared["verifier"]["argv"][0] = sys.executable
+        path.write_text(json.dumps(declared, indent=2) + "\n")
+        result = run_experiment(read_manifest(path), path, results)
+    if as_json:
+        print_json(attrs.asdict(result, recurse=False) | {"output": str(results)})
+    else:
+        closing = f"The experiment and its evidence: {folder}\nStart your own: evx experiment init my-experiment"
+        print_text(f"\n{summarize(result)}\n\n{closing}")
+
+
+@contextlib.contextmanager
+def _agent(harness: str, folder: Path) -> Iterator[dict[str, object]]:
+    """The template's script is the agent, or it is the model behind a real CLI."""
+    if harness == "command":
+        yield {"argv": [sys.executable, "{root}/agent.py"]}
+        return
+    from evx.plugins.testing import Read, Say, ScriptedModel
+
+    answer = runpy.run_path(str(folder / "agent.py"))["answer"]
+    os.environ[_KEY] = "scripted"  # Named, so that neither the user's key nor their login is touched.
+    with ScriptedModel(
+        lambda request: Say(answer(request.results[0])) if request.results else Read("README.md")
+    ) as model:
+        yield {"model": "scripted", "baseUrl": model.url, "apiKeyEnv": _KEY}

@@ -1,0 +1,1 @@
+"""Executor plugins: the workers that carry out trials."""

@@ -1,0 +1,14 @@
+"""Commands that continue from a run of any kind."""
+
+from evx.core.hookspecs import Subcommand, hookimpl
+from evx.core.kit.commands import typer_command
+
+_SUMMARIES = {
+    "resume": "Finish a run that was interrupted.",
+    "regrade": "Judge a run's kept evidence again, without starting an agent.",
+}
+
+
+@hookimpl
+def evx_command(name: str) -> Subcommand:
+    return typer_command(name, _SUMMARIES[name], f"{__name__}.cli")

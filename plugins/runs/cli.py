@@ -1,0 +1,53 @@
+"""`evx resume` and `evx regrade`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evx.core import registry
+from evx.core.errors import EvxError
+from evx.core.execution import execute
+from evx.core.kit.output import JsonFlag, respond_with_result
+from evx.core.kit.progress import progress
+from evx.core.record import Record
+from evx.plugins.runs import derive
+
+RunArgument = Annotated[Path, typer.Argument(help="The output folder of the run.")]
+OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="The new run's folder. Default: beside RUN.")]
+
+
+def resume(
+    run: RunArgument,
+    retry_errored: Annotated[
+        bool,
+        typer.Option("--retry-errored", help="In a new run, try again where the provider or sandbox was at fault."),
+    ] = False,
+    output: OutputOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Finish a run that was interrupted. Trials that ended are not repeated."""
+    if output and not retry_errored:
+        raise EvxError("usage", "--output needs --retry-errored. A plain resume continues in the run's own folder.")
+    record = _open(run)
+    _finish(derive.for_retry(record, output) if retry_errored else record, as_json)
+
+
+def regrade(
+    run: RunArgument,
+    manifest: Annotated[Path | None, typer.Option(help="Read the verifier here. Default: the run's manifest.")] = None,
+    output: OutputOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Judge a run's kept evidence with the verifier as it is now, and write a new run. No agent starts."""
+    _finish(derive.for_regrade(_open(run), output, manifest), as_json)
+
+
+def _open(run: Path) -> Record:
+    return Record.open(run.parent if run.name == "result.json" else run)
+
+
+def _finish(record: Record, as_json: bool) -> None:
+    with progress() as listener:
+        result = execute(record, [listener])
+    respond_with_result(result, registry.get("job", record.run.plan.job).summary(result), record.folder, as_json)

@@ -1,0 +1,73 @@
+"""New runs that start from an old one's evidence. The old run is never changed."""
+
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from evx.core import registry
+from evx.core.errors import EvxError
+from evx.core.execution import preflight
+from evx.core.plan import Plan
+from evx.core.record import Citation, Line, Record
+from evx.core.store import Store
+from evx.core.trial import Ending, Status, Trial
+
+
+def for_regrade(old: Record, output: Path | None, source: Path | None) -> Record:
+    """Every trial whose agent finished waits for a new verdict. The others keep theirs."""
+
+    def reopened(tries: list[Trial]) -> list[Trial]:
+        if tries[-1].ending is not Ending.FINISHED:
+            return tries
+        return [*tries[:-1], attrs.evolve(tries[-1], status=Status.SKIPPED, reason="It awaits regrading.", verdicts=())]
+
+    def revised(store: Store) -> Plan:
+        plan: Plan = registry.get("job", old.run.plan.job).revise(old.run.plan, store, source)
+        return plan
+
+    return _derive(old, output, "regrade", revised, reopened)
+
+
+def for_retry(old: Record, output: Path | None) -> Record:
+    """Every trial whose agent could not be measured gets another try. One that was measured never does."""
+    if not any(tries[-1].ending is Ending.OUTAGE for tries in old.run.tries.values()):
+        message = f"No trial in {old.folder} errored because its agent could not be measured."
+        raise EvxError("nothing_to_retry", message, fix=f"After mending a verifier, use: evx regrade {old.folder}")
+
+    def reopened(tries: list[Trial]) -> list[Trial]:
+        last = tries[-1]
+        if last.ending is not Ending.OUTAGE:
+            return tries
+        return [*tries, attrs.evolve(Trial.skipped(last.id, "It awaits another try."), attempt=last.attempt)]
+
+    return _derive(old, output, "retry", lambda store: old.run.plan, reopened)
+
+
+def _derive(
+    old: Record,
+    output: Path | None,
+    purpose: Literal["regrade", "retry"],
+    make_plan: Callable[[Store], Plan],
+    reopened: Callable[[list[Trial]], list[Trial]],
+) -> Record:
+    if output and output.resolve().is_relative_to(old.folder.resolve()):
+        raise EvxError("output_invalid", f"{output} is inside the run that it cites.", fix="Name a folder outside it.")
+    cites = Citation(run_id=old.run.header.id, plan_digest=old.run.header.plan_digest, purpose=purpose)
+    with Record.drafting(output or _beside(old.folder, purpose), make_plan, cites) as new, new.writing():
+        preflight(new.run.plan, agents=purpose == "retry")
+        new.store.adopt(old.store)
+        lines = [Line(versions={part: version}) for part, seen in old.run.versions.items() for version in seen]
+        lines += [Line(trial=trial) for tries in old.run.tries.values() for trial in reopened(tries)]
+        for line in lines:
+            new.append(line, sync=line is lines[-1])
+    return new
+
+
+def _beside(folder: Path, purpose: str) -> Path:
+    folder = folder if folder.name not in ("", "..") else folder.resolve()
+    names = (f"{folder.name}-{purpose}" + (f"-{number}" if number > 1 else "") for number in itertools.count(1))
+    return next(path for path in map(folder.with_name, names) if not os.path.lexists(path))

@@ -1,0 +1,1 @@
+"""Sandbox plugins: the places where agents run."""

@@ -1,0 +1,1 @@
+"""Surface plugins: the ways in to a product."""

@@ -1,0 +1,1 @@
+"""TargetPacks, as data."""

@@ -1,0 +1,1 @@
+"""Verifier plugins: each turns one kind of check into a verdict."""
