@@ -3,7 +3,7 @@
 from evx.core.errors import EvxError
 from evx.core.hookspecs import Subcommand, hookimpl
 from evx.core.judging import Backend, Question, Site, Subject, Verifier, judge
-from evx.core.launch import Login, Provider, Setting, Stage
+from evx.core.launch import Login, McpServer, Observation, Provider, Setting, Stage
 from evx.core.plan import Arm, Check
 from evx.core.process import Command, Exit, Runner
 from evx.core.protocols import Harness, Sandbox, Session
@@ -21,6 +21,8 @@ __all__ = [
     "Exit",
     "Harness",
     "Login",
+    "McpServer",
+    "Observation",
     "Provider",
     "Question",
     "Runner",

@@ -47,9 +47,11 @@ def preflight(plan: Plan, *, agents: bool = True) -> dict[str, str]:
     for arm in {repr(attrs.evolve(arm, id="", overlay=None)): arm for arm in plan.arms if agents}.values():
         environment(arm, "", "")
         harness = registry.get("harness", arm.harness)
-        versions[f"agent {arm.harness}"] = harness.check(arm, plan.root)
+        sandbox = registry.get("sandbox", arm.sandbox)
+        if sandbox.uses_host_programs:
+            versions[f"agent {arm.harness}"] = harness.check(arm, plan.root)
         harness.provider(arm)
-        versions[f"sandbox {arm.sandbox}"] = registry.get("sandbox", arm.sandbox).check(arm, plan.root)
+        versions[f"sandbox {arm.sandbox}"] = sandbox.check(arm, plan.root)
         used |= {("harness", arm.harness), ("sandbox", arm.sandbox)}
     for kind, name in sorted({*used, ("executor", plan.executor)}):
         registry.get(kind, name)
@@ -95,6 +97,8 @@ class _Loop:
         if obstacle := self._obstacle():
             raise obstacle
         self.record.append(Line(versions=versions or preflight(self.plan, agents=self.starts_agents)))
+        for arm in {arm.sandbox: arm for arm in self.plan.arms if self.starts_agents}.values():
+            registry.get("sandbox", arm.sandbox).clear(arm, header.id)
         inherited = {name for arm in self.plan.arms for name in registry.get("harness", arm.harness).inherited}
         executor: Executor = registry.get("executor", self.plan.executor)
         with scratch(header.id, inherited if self.starts_agents else ()) as folder:

@@ -22,7 +22,7 @@ class Site:
     workspace: Path
     root: str
     runner: Runner
-    keep: Callable[[str, bytes | IO[bytes]], None]  # Adds a named file to the trial's evidence.
+    keep: Callable[[str, bytes | IO[bytes]], object]  # Adds a named file to the trial's evidence.
 
 
 @attrs.frozen(kw_only=True)
@@ -31,6 +31,7 @@ class Subject:
 
     trace: Trace
     site: Site | None = None  # None for a trace that came without a workspace.
+    facts: Mapping[str, Any] = attrs.Factory(dict)  # From the job's provision, never from the agent.
     answers: Mapping[str, Any] = attrs.Factory(dict)  # To the questions that this check declared, by their ids.
 
 

@@ -3,12 +3,16 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import IO, Any
 
 import attrs
 
 from evx.core.errors import EvxError
-from evx.core.plan import Arm, Plan, rooted
+from evx.core.plan import Arm, Plan, Slot, Task, rooted
 from evx.core.process import Runner
+from evx.core.store import Store
+from evx.core.trace import Event, Usage
+from evx.core.trial import Artifact
 
 
 @attrs.frozen(kw_only=True)
@@ -31,15 +35,40 @@ class Provider:
 
 
 @attrs.frozen(kw_only=True)
+class McpServer:
+    """A server for the agent to attach: a command to start, or a URL."""
+
+    name: str
+    argv: tuple[str, ...] = ()
+    env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    url: str | None = None
+    headers: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+
+
+@attrs.frozen(kw_only=True)
+class Provision:
+    """What a job gives one trial beyond its files."""
+
+    prompt: str
+    env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    mcp: tuple[McpServer, ...] = ()
+    paths: tuple[str, ...] = ()  # Of the host, for a sandbox to show read-only.
+    hosts: tuple[str, ...] = ()  # Each `host:port`, for a sandbox to let through.
+    facts: Mapping[str, Any] = attrs.Factory(dict)  # Plain data for the checks. It is kept with the evidence.
+
+
+@attrs.frozen(kw_only=True)
 class Setting:
     """One trial as the agent will see it."""
 
     arm: Arm
+    prompt: str
     argv: tuple[str, ...]  # The arm's, with `{root}` filled in.
     provider: Provider
     workspace: str
     home: str
     env: Mapping[str, str] = attrs.field(repr=False)  # What any agent gets. A harness adds to it.
+    mcp: tuple[McpServer, ...]
     write_file: Callable[[str, str], None]  # Puts a text file at a path relative to the home.
     confined: bool = False
 
@@ -50,10 +79,16 @@ class Stage:
 
     run_id: str
     plan: Plan
+    slot: Slot
+    attempt: int
+    task: Task
     arm: Arm
     provider: Provider
+    provision: Provision
     folder: Path
+    store: Store
     runner: Runner
+    keep: Callable[[str, bytes | IO[bytes]], Artifact]  # Adds a named file to the trial's evidence.
 
     def setting(self) -> Setting:
         """The trial as an agent on the host sees it. A sandbox changes what differs inside it."""
@@ -65,13 +100,24 @@ class Stage:
 
         return Setting(
             arm=self.arm,
+            prompt=self.provision.prompt,
             argv=rooted(self.arm.argv, self.plan.root),
             provider=self.provider,
             workspace=f"{self.folder}/workspace",
             home=str(home),
-            env=environment(self.arm, str(home), f"{self.folder}/tmp"),
+            env={**environment(self.arm, str(home), f"{self.folder}/tmp"), **self.provision.env},
+            mcp=self.provision.mcp,
             write_file=write_file,
         )
+
+
+@attrs.frozen(kw_only=True)
+class Observation:
+    """What a sandbox saw for itself. It outranks what the agent reports."""
+
+    events: tuple[Event, ...] = ()
+    usage: Usage | None = None
+    outage: str | None = None
 
 
 def environment(arm: Arm, home: str, tmp: str) -> dict[str, str]:

@@ -20,6 +20,7 @@ class Task:
     prompt: str
     checks: tuple[Check, ...]
     files: str | None = None  # The digest of the starting files.
+    options: dict[str, Any] = attrs.Factory(dict)  # The job's own.
 
 
 @attrs.frozen(kw_only=True)
@@ -37,6 +38,7 @@ class Arm:
     write: bool = False
     scripted: bool = False
     overlay: str | None = None  # The digest of files laid over the task's.
+    surface: str | None = None
     sandbox: str = "local"
     sandbox_options: dict[str, Any] = attrs.Factory(dict)
 
@@ -86,6 +88,7 @@ class Plan:
     seed: int
     limits: Limits = Limits()
     executor: str = "local"
+    secrets: tuple[str, ...] = ()  # Names of variables whose values must not leave the record.
     source: dict[str, Any] = attrs.Factory(dict)  # The job's own declaration, such as a manifest.
     tasks: tuple[Task, ...]
     arms: tuple[Arm, ...]

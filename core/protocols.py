@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from evx.core.launch import Provider, Setting, Stage
+    from evx.core.launch import Observation, Provider, Setting, Stage
     from evx.core.plan import Arm, Plan, Slot
     from evx.core.process import Command, Exit
     from evx.core.record import Run
@@ -27,6 +27,10 @@ class Harness(Protocol):
     def inherited(self) -> Collection[str]:
         """Names of files that the agent loads from folders above its workspace."""
 
+    @property
+    def attaches_mcp(self) -> bool:
+        """Whether `command` passes on the setting's MCP servers."""
+
     def validate(self, arm: Arm) -> None:
         """Raise a ValueError, starting with the key at fault, if the arm could run on no machine."""
 
@@ -36,7 +40,7 @@ class Harness(Protocol):
     def provider(self, arm: Arm) -> Provider:
         """Where the model is and which credential opens it, or an EvxError when there is none."""
 
-    def command(self, prompt: str, setting: Setting) -> Command:
+    def command(self, setting: Setting) -> Command:
         """How to start the agent."""
 
     def decode(self, lines: Iterable[str], exit: Exit, arm: Arm) -> Trace:
@@ -51,8 +55,15 @@ class Session(Protocol):
     def run(self, command: Command, timeout: float) -> Exit:
         """Run to the end. When this returns, nothing that the command started is alive."""
 
+    def observation(self) -> Observation:
+        """Asked once, after the sandbox has closed."""
+
 
 class Sandbox(Protocol):
+    @property
+    def uses_host_programs(self) -> bool:
+        """False when the agent is installed in the sandbox's own image, so the host cannot tell its version."""
+
     def validate(self, arm: Arm) -> None:
         """Raise a ValueError, starting with the key at fault, if the arm's `sandbox_options` are wrong."""
 
@@ -61,6 +72,9 @@ class Sandbox(Protocol):
 
     def open(self, stage: Stage) -> AbstractContextManager[Session]:
         """When the block ends, the stage's workspace holds the agent's work and the sandbox is gone."""
+
+    def clear(self, arm: Arm, run_id: str) -> None:
+        """Remove whatever a killed run of this id left. Called before a run and before each resume."""
 
 
 class Surface(Protocol):
@@ -79,6 +93,8 @@ class Executor(Protocol):
 
 
 class Job(Protocol):
+    """A job may also have `provision(stage)`: a context manager that yields a Provision, open until the verdict."""
+
     def policies(self, plan: Plan) -> Sequence[Policy]:
         """What may stop a slot from starting."""
 

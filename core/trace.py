@@ -6,7 +6,9 @@ from typing import Any, Literal
 import attrs
 
 MAX_EVENT_TEXT = 100_000  # Characters. The raw stream keeps the rest.
-EventKind = Literal["message", "reasoning", "command", "read", "edit", "search", "web", "mcp", "tool", "notice"]
+EventKind = Literal[
+    "message", "reasoning", "command", "read", "edit", "search", "web", "mcp", "tool", "notice", "connection"
+]
 
 
 @attrs.frozen(kw_only=True)
@@ -37,6 +39,7 @@ class Event:
     output: str | None = None  # None when the call never came back.
     exit_code: int | None = None
     failed: bool = False
+    source: Literal["agent", "observed"] = "agent"  # The agent's own report, or what a sandbox saw from outside.
 
 
 @attrs.frozen(kw_only=True)

@@ -1,5 +1,6 @@
 """One trial from start to finish: lay out the workspace, run the agent, keep the evidence, judge."""
 
+import contextlib
 import functools
 import json
 import threading
@@ -12,7 +13,7 @@ from evx.core import pins, registry, trees
 from evx.core.codec import STORED, to_line
 from evx.core.errors import EvxError, describe, out_of_space
 from evx.core.judging import Site, Subject, blame, judge, overall
-from evx.core.launch import Stage
+from evx.core.launch import Provision, Stage
 from evx.core.plan import Arm, Control, Plan, Slot, Task
 from evx.core.process import Exit, Runner, Stop
 from evx.core.protocols import Harness, Sandbox
@@ -24,7 +25,7 @@ from evx.core.trace import Trace
 from evx.core.trial import Artifact, Ending, Status, Trial, Verdict
 
 DISK_FULL = "The disk was full, so the outcome says nothing about the agent."
-_AGENT_EVIDENCE = ("agent.", "trace.json", "changes.json")
+_CHECK = "check/"  # Starts the names of what the checks keep, which a regrade replaces.
 
 
 @attrs.frozen(kw_only=True)
@@ -60,99 +61,133 @@ class Workshop:
         blank = Trial(id=control.id, status=Status.SKIPPED, reason="", ending=Ending.FINISHED, started_at=now())
         with trial_folder(self.scratch) as folder:
             trees.Layout(self.store, (task.files, control.overlay)).write(folder / "workspace")
-            return self._judged(blank, task, Trace(answer=control.answer), folder)
+            return self._judged(blank, task, Subject(trace=Trace(answer=control.answer)), folder)
 
     def _try(self, order: Order, task: Task, arm: Arm, folder: Path) -> Trial:
-        workspace = folder / "workspace"
         with self._laying:
             layout = self._layouts(task.files, arm.overlay)
-        stamps = layout.write(workspace)
-        started_at = now()
-        try:
-            exit, trace = self._run_agent(task, arm, folder)
-        except Exception as error:  # A harness or sandbox that breaks says nothing about the agent.
-            if out_of_space(error):
-                raise
-            reason = clip(f"The agent could not be run: {describe(error)}")
-            return Trial(id=order.slot.id, attempt=order.attempt, status=Status.ERRORED, reason=reason,
-                         ending=Ending.OUTAGE, started_at=started_at)  # fmt: skip
-        if workspace.is_symlink() or not workspace.is_dir():
-            remove(workspace)
-            workspace.mkdir(parents=True)
-        evidence: dict[str, bytes | IO[bytes]] = {
-            "agent.stdout": exit.stdout.file,
-            "agent.stderr": exit.stderr.file,
-            "trace.json": to_line(trace),
-            "changes.json": to_line(layout.changes(workspace, stamps)),
-        }
-        ending, reason = _ending(exit, trace)
-        trial = Trial(
-            id=order.slot.id,
-            attempt=order.attempt,
-            status=blame(ending),
-            reason=clip(reason),
-            ending=ending,
-            exit_code=exit.code,
-            started_at=started_at,
-            seconds=round(exit.seconds, 4),
-            model=trace.model,
-            usage=trace.usage,
-            artifacts=tuple(self.store.keep(name, content) for name, content in evidence.items()),
-        )
-        return self._judged(trial, task, trace, folder) if ending is Ending.FINISHED else trial
+        stamps = layout.write(folder / "workspace")
+        evidence = _Evidence(self.store)
+        begun = functools.partial(Trial, id=order.slot.id, attempt=order.attempt, started_at=now())
+        with contextlib.ExitStack() as provided:
+            try:
+                stage = self._stage(order, task, arm, folder, evidence)
+                if provision := getattr(registry.get("job", self.plan.job), "provision", None):
+                    stage = attrs.evolve(stage, provision=provided.enter_context(provision(stage)))
+                exit, trace = _run_agent(stage)
+            except Exception as error:  # A job, harness or sandbox that breaks says nothing about the agent.
+                if out_of_space(error):
+                    raise
+                ending = Ending.INTERRUPTED if self.stop.requested else Ending.OUTAGE
+                reason = clip(f"The agent could not be run: {describe(error)}")
+                return begun(status=blame(ending), reason=reason, ending=ending, artifacts=evidence.artifacts)
+            evidence.keep("trace.json", to_line(trace))
+            evidence.keep("changes.json", to_line(layout.changes(_restored(folder / "workspace"), stamps)))
+            if stage.provision.facts:
+                evidence.keep("facts.json", to_line(stage.provision.facts))
+            ending, reason = _ending(exit, trace)
+            trial: Trial = begun(
+                status=blame(ending),
+                reason=clip(reason),
+                ending=ending,
+                exit_code=exit.code,
+                seconds=round(exit.seconds, 4),
+                model=trace.model,
+                usage=trace.usage,
+                artifacts=evidence.artifacts,
+            )
+            subject = Subject(trace=trace, facts=stage.provision.facts)
+            return self._judged(trial, task, subject, folder) if ending is Ending.FINISHED else trial
 
-    def _run_agent(self, task: Task, arm: Arm, folder: Path) -> tuple[Exit, Trace]:
-        harness: Harness = registry.get("harness", arm.harness)
-        sandbox: Sandbox = registry.get("sandbox", arm.sandbox)
+    def _stage(self, order: Order, task: Task, arm: Arm, folder: Path, evidence: "_Evidence") -> Stage:
         (folder / "home").mkdir()
         (folder / "tmp").mkdir()
-        provider, runner = harness.provider(arm), self._runner(folder)
-        stage = Stage(run_id=self.run_id, plan=self.plan, arm=arm, provider=provider, folder=folder, runner=runner)
-        with sandbox.open(stage) as session:
-            exit = session.run(harness.command(task.prompt, session.setting), self.plan.limits.timeout_seconds)
-        try:
-            trace = harness.decode(exit.stdout.lines(), exit, arm)
-        except Exception as error:  # The raw stream is paid for, and is kept even when it cannot be read.
-            trace = Trace(complete=False, outage=f"its stream could not be read: {describe(error)}")
-        return exit, attrs.evolve(trace, answer=well_formed(trace.answer))
+        return Stage(
+            run_id=self.run_id,
+            plan=self.plan,
+            slot=order.slot,
+            attempt=order.attempt,
+            task=task,
+            arm=arm,
+            provider=registry.get("harness", arm.harness).provider(arm),
+            provision=Provision(prompt=task.prompt),
+            folder=folder,
+            store=self.store,
+            runner=self._runner(folder),
+            keep=evidence.keep,
+        )
 
     def _rejudge(self, kept: Trial, task: Task, arm: Arm, folder: Path) -> Trial:
-        artifacts = tuple(artifact for artifact in kept.artifacts if artifact.name.startswith(_AGENT_EVIDENCE))
-        trial = attrs.evolve(kept, artifacts=artifacts)
-        digests = {artifact.name: artifact.sha256 for artifact in artifacts}
+        trial = attrs.evolve(kept, artifacts=tuple(each for each in kept.artifacts if not each.name.startswith(_CHECK)))
+        digests = {artifact.name: artifact.sha256 for artifact in trial.artifacts}
         try:
             for sha256 in digests.values():
                 self.store.checked(sha256)
             trace = STORED.typed(json.loads(self.store.read(digests["trace.json"])), Trace)
+            facts = json.loads(self.store.read(digests["facts.json"])) if "facts.json" in digests else {}
             if omitted := trees.load(digests["changes.json"], self.store).omitted:
                 raise EvxError("evidence_missing", f"The workspace was not kept: {omitted}.")
             trees.Layout(self.store, (task.files, arm.overlay, digests["changes.json"])).write(folder / "workspace")
         except EvxError as error:
             return attrs.evolve(trial, status=Status.ERRORED, reason=error.message, verdicts=())
-        return self._judged(trial, task, trace, folder)
+        return self._judged(trial, task, Subject(trace=trace, facts=facts), folder)
 
-    def _judged(self, trial: Trial, task: Task, trace: Trace, folder: Path) -> Trial:
-        artifacts: list[Artifact] = []
+    def _judged(self, trial: Trial, task: Task, subject: Subject, folder: Path) -> Trial:
+        evidence = _Evidence(self.store, _CHECK)
         site = Site(
-            workspace=folder / "workspace",
-            root=self.plan.root,
-            runner=self._runner(folder),
-            keep=lambda name, content: artifacts.append(self.store.keep(name, content)),
+            workspace=folder / "workspace", root=self.plan.root, runner=self._runner(folder), keep=evidence.keep
         )
-        verdicts = judge(Subject(trace=trace, site=site), task.checks)
+        verdicts = judge(attrs.evolve(subject, site=site), task.checks)
         verdict = overall(verdicts)
         if edited := pins.edited(self.plan, "check"):
             verdict, verdicts = Verdict(Status.SKIPPED, reason=f"{edited[0]} changed during the run."), ()
-        return attrs.evolve(
-            trial,
-            status=verdict.status,
-            reason=verdict.reason,
-            verdicts=verdicts,
-            artifacts=(*trial.artifacts, *artifacts),
-        )
+        artifacts = (*trial.artifacts, *evidence.artifacts)
+        return attrs.evolve(trial, status=verdict.status, reason=verdict.reason, verdicts=verdicts, artifacts=artifacts)
 
     def _runner(self, folder: Path) -> Runner:
         return Runner(folder=folder, stop=self.stop, output_bytes=self.plan.limits.output_bytes)
+
+
+@attrs.define
+class _Evidence:
+    store: Store
+    prefix: str = ""
+    artifacts: tuple[Artifact, ...] = ()
+
+    def keep(self, name: str, content: bytes | IO[bytes]) -> Artifact:
+        self.artifacts += (artifact := self.store.keep(self.prefix + name, content),)
+        return artifact
+
+
+def _run_agent(stage: Stage) -> tuple[Exit, Trace]:
+    harness: Harness = registry.get("harness", stage.arm.harness)
+    sandbox: Sandbox = registry.get("sandbox", stage.arm.sandbox)
+    with sandbox.open(stage) as session:
+        exit = session.run(harness.command(session.setting), stage.plan.limits.timeout_seconds)
+        stage.keep("agent.stdout", exit.stdout.file)
+        stage.keep("agent.stderr", exit.stderr.file)
+    seen = session.observation()
+    try:
+        trace = harness.decode(exit.stdout.lines(), exit, stage.arm)
+    except Exception as error:
+        trace = Trace(complete=False, outage=f"its stream could not be read: {describe(error)}")
+    # An agent that got to its end has outlived whatever outage was seen.
+    outage = seen.outage if exit.ending is not Ending.FINISHED or not trace.complete else None
+    return exit, attrs.evolve(
+        trace,
+        answer=well_formed(trace.answer),
+        events=(*trace.events, *seen.events),
+        usage=seen.usage or trace.usage,
+        outage=trace.outage or (None if trace.failure else outage),
+    )
+
+
+def _restored(workspace: Path) -> Path:
+    """An agent may have removed its workspace, or put a link in its place."""
+    if workspace.is_symlink() or not workspace.is_dir():
+        remove(workspace)
+        workspace.mkdir(parents=True)
+    return workspace
 
 
 def _ending(exit: Exit, trace: Trace) -> tuple[Ending, str]:

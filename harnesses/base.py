@@ -27,6 +27,7 @@ class AgentCli:
     package: str  # On npm.
     efforts: tuple[str, ...] = ()  # Empty when they depend on the model.
     inherited: tuple[str, ...] = ()
+    attaches_mcp = True
 
     def default_url(self, arm: Arm) -> str | None:
         raise NotImplementedError
@@ -78,13 +79,15 @@ class AgentCli:
         message = f"{self.program} is not signed in, and {wanted} is not set."
         raise EvxError("credential_missing", message, fix=f"Sign in with {self.program}, or export {usual[0]}.")
 
-    def start(self, prompt: str, setting: Setting, flags: Iterable[str], env: dict[str, str]) -> Command:
+    def start(self, setting: Setting, flags: Iterable[str], env: dict[str, str]) -> Command:
         """The prompt goes to stdin: in argv it would be cut at 128 KB, and show in every process list."""
         network = {name: os.environ[name] for name in (*_NETWORK, *_TRUST) if name in os.environ}
         direct = ",".join(filter(None, (network.get("NO_PROXY") or network.get("no_proxy"), *_LOOPBACK)))
         network |= {"NO_PROXY": direct, "no_proxy": direct}
         argv = (*(setting.argv or (self.program,)), *flags)
-        return Command(argv=argv, cwd=setting.workspace, env={**network, **setting.env, **env}, stdin=prompt.encode())
+        return Command(
+            argv=argv, cwd=setting.workspace, env={**network, **setting.env, **env}, stdin=setting.prompt.encode()
+        )
 
     def _usable_login(self, arm: Arm) -> Login | None:
         login = self.login(arm)

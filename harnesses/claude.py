@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from evx.core.hookspecs import hookimpl
-from evx.core.launch import Login, Setting
+from evx.core.launch import Login, McpServer, Setting
 from evx.core.plan import Arm
 from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
@@ -35,7 +35,7 @@ class Claude(AgentCli):
         file = user_folder("CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
         return Login(file=file, place=".claude/.credentials.json", expiry=_expiry)
 
-    def command(self, prompt: str, setting: Setting) -> Command:
+    def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider
         # The workspace's instructions and skills load, since they may be what is tested. Its hooks and servers do not.
         flags = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence", "--strict-mcp-config"]
@@ -47,7 +47,13 @@ class Claude(AgentCli):
         ]
         # bypassPermissions would be simpler, but is refused to root.
         flags += ["--permission-mode", "dontAsk"]
-        flags += ["--allowedTools", _WRITE_TOOLS] if arm.write else ["--tools", _READ_TOOLS, "--allowedTools", "Skill"]
+        allowed = [_WRITE_TOOLS if arm.write else "Skill", *(f"mcp__{server.name}" for server in setting.mcp)]
+        flags += ["--allowedTools", ",".join(allowed), *([] if arm.write else ["--tools", _READ_TOOLS])]
+        if setting.mcp:
+            setting.write_file(
+                "mcp.json", json.dumps({"mcpServers": {each.name: _server(each) for each in setting.mcp}})
+            )
+            flags += [f"--mcp-config={setting.home}/mcp.json"]
         flags += [f"--model={arm.model}"] if arm.model else []
         flags += [f"--effort={arm.effort}"] if arm.effort else []
         env = {
@@ -62,7 +68,7 @@ class Claude(AgentCli):
         if provider.login:
             # Claude saves a refreshed token by renaming, which breaks a link. This has it use the user's file and lock.
             env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = os.fspath(provider.login.file.parent)
-        return self.start(prompt, setting, flags, env)
+        return self.start(setting, flags, env)
 
     def decode(self, lines: Iterable[str], exit: Exit, arm: Arm) -> Trace:
         transcript = Transcript(arm.model)
@@ -71,6 +77,8 @@ class Claude(AgentCli):
             match item:
                 case {"type": "system", "subtype": "init", "model": str(model)}:
                     transcript.model = model
+                    down = [each["name"] for each in item.get("mcp_servers", ()) if each["status"] == "failed"]
+                    transcript.outage = f"the MCP server {down[0]} did not start" if down else None
                 case {"type": "system", "subtype": "api_retry"}:
                     transcript.provider_error = f"{item.get('error_status') or 'no reply'} ({item.get('error')})"
                     transcript.note("notice", f"Retrying after {transcript.provider_error}")
@@ -91,6 +99,12 @@ class Claude(AgentCli):
         return transcript.trace(exit)
 
 
+def _server(server: McpServer) -> Json:
+    if server.url:
+        return {"type": "http", "url": server.url, "headers": dict(server.headers)}
+    return {"type": "stdio", "command": server.argv[0], "args": server.argv[1:], "env": dict(server.env)}
+
+
 def _read_block(transcript: Transcript, block: Json) -> None:
     match block:
         case {"type": "text", "text": str(text)}:
@@ -98,7 +112,7 @@ def _read_block(transcript: Transcript, block: Json) -> None:
         case {"type": "thinking", "thinking": str(text)}:
             transcript.note("reasoning", text)
         case {"type": "tool_use", "id": str(id), "name": str(name)}:
-            transcript.call(id, name, block.get("input"), kind="mcp" if name.startswith("mcp__") else None)
+            transcript.call(id, name, block.get("input"))
 
 
 def _read_tool_result(transcript: Transcript, block: Json) -> None:

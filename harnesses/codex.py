@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterable
 
 from evx.core.hookspecs import hookimpl
-from evx.core.launch import Login, Setting
+from evx.core.launch import Login, McpServer, Setting
 from evx.core.plan import Arm
 from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
@@ -43,9 +43,9 @@ class Codex(AgentCli):
     def login(self, arm: Arm) -> Login:
         return Login(file=user_folder("CODEX_HOME", ".codex") / "auth.json", place=".codex/auth.json", expiry=_expiry)
 
-    def command(self, prompt: str, setting: Setting) -> Command:
+    def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider
-        settings = dict(_SETTINGS)
+        settings = _SETTINGS | {f"mcp_servers.{server.name}": _server(server) for server in setting.mcp}
         if provider.key or arm.base_url:
             access = {"env_key": KEY} if provider.key else {"requires_openai_auth": True}
             own = {"name": "evx", "base_url": with_version(provider.url or _URL), "wire_api": "responses", **access}
@@ -55,13 +55,16 @@ class Codex(AgentCli):
             settings["model_reasoning_effort"] = arm.effort
         if arm.write:
             settings["sandbox_workspace_write.network_access"] = True  # Without it, even loopback is closed.
-        flags = ["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules"]
+        flags = ["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-rules"]
         flags += [f"--model={arm.model}"] if arm.model else []
-        flags += [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
-        flags += ["--sandbox", "workspace-write" if arm.write else "read-only", "-"]
-        setting.write_file(".codex/config.toml", "")  # The folder must exist.
+        # Codex's own sandbox cannot always start inside another, and it hides some failed commands from the stream.
+        mode = "read-only" if not arm.write else "danger-full-access" if setting.confined else "workspace-write"
+        flags += ["--sandbox", mode, "-"]
+        setting.write_file(
+            ".codex/config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items())
+        )
         env = {"CODEX_HOME": f"{setting.home}/.codex"} | ({KEY: provider.key} if provider.key else {})
-        return self.start(prompt, setting, flags, env)
+        return self.start(setting, flags, env)
 
     def decode(self, lines: Iterable[str], exit: Exit, arm: Arm) -> Trace:
         transcript = Transcript(arm.model)
@@ -89,6 +92,14 @@ class Codex(AgentCli):
         return transcript.trace(exit)
 
 
+def _server(server: McpServer) -> Json:
+    """Unless told otherwise, Codex refuses every call, and says nothing of a server that did not start."""
+    options = {"required": True, "default_tools_approval_mode": "approve", "startup_timeout_sec": 60}
+    if server.url:
+        return {"url": server.url, "http_headers": dict(server.headers), **options}
+    return {"command": server.argv[0], "args": server.argv[1:], "env": dict(server.env), **options}
+
+
 def _read_item(transcript: Transcript, item: Json, *, done: bool) -> None:
     id, output = str(item.get("id")), ""
     match item:
@@ -104,7 +115,7 @@ def _read_item(transcript: Transcript, item: Json, *, done: bool) -> None:
             paths = ", ".join(str(change.get("path")) for change in changes)
             transcript.call(id, "apply_patch", {"changes": changes}, text=paths)
         case {"type": "mcp_tool_call", "server": server, "tool": tool}:
-            transcript.call(id, f"mcp__{server}__{tool}", item.get("arguments"), kind="mcp")
+            transcript.call(id, f"mcp__{server}__{tool}", item.get("arguments"))
             output = text_of((item.get("result") or {}).get("content") or (item.get("error") or {}).get("message"))
         case {"type": "web_search"}:
             transcript.call(id, "web_search", {"query": item.get("query", "")}, kind="web")
@@ -128,6 +139,8 @@ def _unwrapped(command: str) -> str:
 
 def _toml(value: object) -> str:
     """For strings, numbers, booleans and their lists, JSON is TOML."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -13,6 +13,7 @@ from evx.core.trace import MAX_EVENT_TEXT, Event, Trace
 
 class CommandHarness:
     inherited: tuple[str, ...] = ()
+    attaches_mcp = False
 
     def validate(self, arm: Arm) -> None:
         if not arm.argv:
@@ -27,8 +28,8 @@ class CommandHarness:
     def provider(self, arm: Arm) -> Provider:
         return Provider()
 
-    def command(self, prompt: str, setting: Setting) -> Command:
-        return Command(argv=setting.argv, cwd=setting.workspace, env=setting.env, stdin=prompt.encode())
+    def command(self, setting: Setting) -> Command:
+        return Command(argv=setting.argv, cwd=setting.workspace, env=setting.env, stdin=setting.prompt.encode())
 
     def decode(self, lines: Iterable[str], exit: Exit, arm: Arm) -> Trace:
         answer = "".join(lines)

@@ -1,10 +1,11 @@
 """OpenCode."""
 
+import datetime
 import json
 from collections.abc import Iterable
 
 from evx.core.hookspecs import hookimpl
-from evx.core.launch import Login, Setting
+from evx.core.launch import Login, McpServer, Setting
 from evx.core.plan import Arm
 from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
@@ -17,6 +18,7 @@ from evx.harnesses.transcript import Json, Transcript
 # The agent `plan` is not read-only: it has a shell.
 _READ_ONLY = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "skill": "allow"}
 _SWITCHED_OFF = ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "CLAUDE_CODE", "PROJECT_CONFIG", "EXTERNAL_SKILLS")
+_MCP = "mcp__"  # OpenCode names a tool `<server>_<tool>`. Only a mark in the server's name tells it from a built-in.
 _SKILLS = (".opencode/skill", ".opencode/skills", ".agents/skills", ".claude/skills")
 
 
@@ -28,7 +30,7 @@ class OpenCode(RoutingCli):
         file = user_folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"
         return Login(file=file, place=".local/share/opencode/auth.json", expiry=expiry_for(arm))
 
-    def command(self, prompt: str, setting: Setting) -> Command:
+    def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider
         # A title saves a model call that no stream counts. Without --auto, one refused permission ends the run.
         flags = ["run", "--pure", "--format", "json", "--title", "trial", "--auto", f"--model={'/'.join(route(arm))}"]
@@ -42,12 +44,14 @@ class OpenCode(RoutingCli):
         kit = {"dependencies": {"@opencode-ai/plugin": "*"}}
         setting.write_file(".config/opencode/package-lock.json", json.dumps({"packages": {"": kit}}))
         setting.write_file(".config/opencode/node_modules/.keep", "")
-        return self.start(prompt, setting, flags, env)
+        return self.start(setting, flags, env)
 
     def decode(self, lines: Iterable[str], exit: Exit, arm: Arm) -> Trace:
         transcript = Transcript(arm.model)
         steps: list[Usage] = []
+        latest = 0
         for event in transcript.read(lines):
+            latest = event.get("timestamp", latest)
             match event:
                 case {"type": "step_start"}:
                     transcript.complete, transcript.provider_error = False, None
@@ -72,7 +76,7 @@ class OpenCode(RoutingCli):
                     transcript.provider_error = " ".join(str(word) for word in said if word)
         transcript.usage = Usage.total(steps)
         if exit.ending is Ending.TIMED_OUT:
-            transcript.provider_error = transcript.provider_error or _retrying(exit.stderr.tail(20_000))
+            transcript.provider_error = transcript.provider_error or _retrying(exit.stderr.tail(20_000), latest)
         return transcript.trace(exit)
 
 
@@ -91,8 +95,15 @@ def _config(setting: Setting) -> Json:
         "provider": {provider: own},
         "instructions": [f"{setting.workspace}/AGENTS.md"],
         "skills": {"paths": [f"{setting.workspace}/{folder}" for folder in _SKILLS]},
-        "permission": {} if arm.write else _READ_ONLY,
+        "mcp": {f"{_MCP}{server.name}_": _server(server) for server in setting.mcp},
+        "permission": {} if arm.write else {**_READ_ONLY, f"{_MCP}*": "allow"},
     }
+
+
+def _server(server: McpServer) -> Json:
+    if server.url:
+        return {"type": "remote", "url": server.url, "oauth": False, "headers": dict(server.headers)}
+    return {"type": "local", "command": server.argv, "environment": dict(server.env)}
 
 
 def _usage(tokens: Json, cost: float | None) -> Usage:
@@ -108,8 +119,12 @@ def _usage(tokens: Json, cost: float | None) -> Usage:
     )
 
 
-def _retrying(log: str) -> str | None:
-    return log
+def _retrying(log: str, since_ms: int) -> str | None:
+    """While OpenCode retries a refused request, only its log says so."""
+    errors = re.findall(r'^timestamp=(\S+) .*message="stream error".* error\.error=(.*)', log, re.M)
+    if errors and datetime.datetime.fromisoformat(errors[-1][0]).timestamp() * 1000 >= since_ms:
+        return str(errors[-1][1]).strip('"')
+    return None
 
 
 @hookimpl

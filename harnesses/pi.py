@@ -19,6 +19,7 @@ from evx.harnesses.transcript import Json, Transcript, exit_code_in, text_of
 class Pi(RoutingCli):
     program = "pi"
     package = "@mariozechner/pi-coding-agent"
+    attaches_mcp = False
     efforts = ("off", "minimal", "low", "medium", "high", "xhigh")
     inherited = ("AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD", ".agents")
 
@@ -26,7 +27,7 @@ class Pi(RoutingCli):
         file = user_folder("PI_CODING_AGENT_DIR", ".pi/agent") / "auth.json"
         return Login(file=file, place=".pi/agent/auth.json", expiry=expiry_for(arm))
 
-    def command(self, prompt: str, setting: Setting) -> Command:
+    def command(self, setting: Setting) -> Command:
         arm, key, (provider, model) = setting.arm, setting.provider.key, route(setting.arm)
         flags = ["-p", "--mode", "json", "--no-session", "--offline", "--no-extensions", "--no-prompt-templates"]
         flags += ["--no-themes", "--provider", provider, "--model", model]
@@ -40,7 +41,7 @@ class Pi(RoutingCli):
             setting.write_file(".pi/agent/auth.json", json.dumps({provider: {"type": "api_key", "key": KEY}}))
         env = {"PI_CODING_AGENT_DIR": f"{setting.home}/.pi/agent", "PI_TELEMETRY": "0"} | ({KEY: key} if key else {})
         # Each update repeats the whole message so far: one long file would print hundreds of MB. Its end has it all.
-        return attrs.evolve(self.start(prompt, setting, flags, env), noise=b'{"type":"message_update"')
+        return attrs.evolve(self.start(setting, flags, env), noise=b'{"type":"message_update"')
 
     def decode(self, lines: Iterable[str], exit: Exit, arm: Arm) -> Trace:
         transcript = Transcript(arm.model)

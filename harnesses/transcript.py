@@ -36,6 +36,7 @@ class Transcript:
         self.usage = Usage()
         self.complete = False
         self.failure: str | None = None
+        self.outage: str | None = None
         self.provider_error: str | None = None  # The latest one, until the model answers again.
         self._events: list[Event] = []
         self._calls: dict[str, int] = {}
@@ -53,7 +54,7 @@ class Transcript:
     def call(self, id: str, tool: str, input: object, *, kind: EventKind | None = None, text: str = "") -> None:
         """A tool call. A second call with the same id replaces the first."""
         arguments = input if isinstance(input, dict) else {}
-        kind = kind or _KINDS.get(tool.lower(), "tool")
+        kind = kind or ("mcp" if tool.startswith("mcp__") else _KINDS.get(tool.lower(), "tool"))
         if not text and kind not in ("mcp", "tool"):
             text = next((str(arguments[key]) for key in _SUBJECTS if key in arguments), "")
         event = Event(kind=kind, text=clip(text, MAX_EVENT_TEXT), tool=tool, input=arguments)
@@ -90,7 +91,7 @@ class Transcript:
             model=self.model,
             complete=self.complete,
             failure=failure,
-            outage=outage,
+            outage=self.outage or outage,
         )
 
 

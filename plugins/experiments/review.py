@@ -40,7 +40,7 @@ def review_output(manifest: Manifest, path: Path, output: Path) -> None:
 def review_programs(manifest: Manifest, path: Path) -> None:
     """What only the machine that runs the experiment can tell. Built-in agents look for their own program."""
     programs = {"verifier.argv": manifest.verifier.argv}
-    if manifest.agent.argv and make_arm(manifest, "").sandbox == "local":
+    if manifest.agent.argv and registry.get("sandbox", make_arm(manifest, "").sandbox).uses_host_programs:
         programs["agent.argv"] = manifest.agent.argv
     for key, argv in programs.items():
         if "/" not in argv[0] and not locate(argv[0], "", os.environ):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import attrs
 
 from evx.core.hookspecs import hookimpl
-from evx.core.launch import Setting, Stage
+from evx.core.launch import Observation, Setting, Stage
 from evx.core.plan import Arm
 from evx.core.process import Command, Exit
 from evx.core.protocols import Sandbox, Session
@@ -21,8 +21,13 @@ class LocalSession:
     def run(self, command: Command, timeout: float) -> Exit:
         return self._run(command, timeout)
 
+    def observation(self) -> Observation:
+        return Observation()
+
 
 class LocalSandbox:
+    uses_host_programs = True
+
     def validate(self, arm: Arm) -> None:
         for key in arm.sandbox_options:
             raise ValueError(f"{key} is not a known key. The local sandbox takes only `kind`.")
@@ -34,6 +39,9 @@ class LocalSandbox:
     def open(self, stage: Stage) -> Iterator[Session]:
         with lent(stage):
             yield LocalSession(stage.setting(), stage.runner.run)
+
+    def clear(self, arm: Arm, run_id: str) -> None:
+        """The kernel clears processes and files, and there is nothing else."""
 
 
 @hookimpl

@@ -62,6 +62,20 @@ class Read:
 
 
 @attrs.frozen
+class Mcp:
+    """Call a tool of an attached MCP server."""
+
+    server: str
+    tool: str
+    arguments: dict[str, Any]
+
+    def call(self, request: Request) -> Call:
+        if request.protocol == "responses":
+            return Call(self.tool, self.arguments, namespace=f"mcp__{self.server}")
+        return Call(f"mcp__{self.server}__{self.tool}", self.arguments)
+
+
+@attrs.frozen
 class Refuse:
     """Answer with an HTTP error, as a provider does."""
 
@@ -70,14 +84,14 @@ class Refuse:
     retry_after: int | None = None
 
 
-Step = Say | Call | Shell | Read | Refuse
+Step = Say | Call | Shell | Read | Mcp | Refuse
 Script = Callable[[Request], Step] | Sequence[Step]
 
 
 def next_step(script: Script, request: Request) -> Say | Call | Refuse:
     """A list gives its step by the number of tool results so far, so that any number of agents can share it."""
     step = script(request) if callable(script) else script[min(len(request.results), len(script) - 1)]
-    return step.call(request) if isinstance(step, Shell | Read) else step
+    return step.call(request) if isinstance(step, Shell | Read | Mcp) else step
 
 
 def _offered(request: Request, name: str) -> str | None:
