@@ -22,7 +22,7 @@ _RESET = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP, signal.S
 
 
 def serve(channel: socket.socket) -> None:
-    """In: an 8-byte length with three descriptors, then (program, argv, env, cwd). Out: (code, problem)."""
+    """In: an 8-byte length with the streams' descriptors, then (program, argv, env, cwd). Out: (code, problem)."""
     if sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError("cannot become a subreaper")
     woken, wake = os.pipe()
@@ -31,7 +31,7 @@ def serve(channel: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     while True:
-        header, streams, _, _ = socket.recv_fds(channel, 8, 3)
+        header, streams, _, _ = socket.recv_fds(channel, 8, 4)
         if not header:
             return
         request = marshal.loads(channel.recv(int.from_bytes(header), socket.MSG_WAITALL))

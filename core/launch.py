@@ -22,6 +22,7 @@ class Login:
     file: Path
     place: str  # Where the agent looks for it, relative to its home.
     expiry: Callable[[bytes], float]  # When the file's access token ends. Raises when the bytes hold no login.
+    access: Callable[[bytes], "Provider"]  # That token as a key, or an EvxError when it works only in the file.
 
 
 @attrs.frozen(kw_only=True)
@@ -31,6 +32,7 @@ class Provider:
     url: str | None = None  # None when only the agent knows.
     key: str | None = attrs.field(default=None, repr=False)
     key_env: str | None = None  # The variable that the key came from.
+    headers: Mapping[str, str] = attrs.field(factory=dict, repr=False)  # For a gateway to send with the key.
     login: Login | None = None
 
 
@@ -71,6 +73,7 @@ class Setting:
     mcp: tuple[McpServer, ...]
     write_file: Callable[[str, str], None]  # Puts a text file at a path relative to the home.
     confined: bool = False
+    read_only: bool = False  # The sandbox itself keeps the workspace from being written.
 
 
 @attrs.frozen(kw_only=True)
@@ -89,6 +92,8 @@ class Stage:
     store: Store
     runner: Runner
     keep: Callable[[str, bytes | IO[bytes]], Artifact]  # Adds a named file to the trial's evidence.
+    kept: Callable[[], tuple[Artifact, ...]] = tuple
+    writable: bool = True  # Whether the agent may change its workspace.
 
     def setting(self) -> Setting:
         """The trial as an agent on the host sees it. A sandbox changes what differs inside it."""

@@ -26,6 +26,7 @@ class Command:
     cwd: str
     env: Mapping[str, str] = attrs.field(factory=dict, repr=False)  # The whole environment.
     stdin: bytes = b""
+    channel: int | None = None  # A descriptor for the command to inherit as 3.
     noise: bytes = b""  # Lines of stdout that start with this are dropped.
 
 
@@ -233,7 +234,7 @@ class _Keeper(contextlib.AbstractContextManager["_Keeper"]):
         (their_input, input), (stdout, their_stdout), (stderr, their_stderr) = os.pipe(), os.pipe(), os.pipe()
         theirs = [their_input, their_stdout, their_stderr]
         with contextlib.suppress(ConnectionError):  # `outcome` reports a keeper that is gone.
-            socket.send_fds(self.channel, [len(request).to_bytes(8)], theirs)
+            socket.send_fds(self.channel, [len(request).to_bytes(8)], [*theirs, *filter(None, [command.channel])])
             self.channel.sendall(request)
         for descriptor in theirs:
             os.close(descriptor)

@@ -28,6 +28,10 @@ class Harness(Protocol):
         """Names of files that the agent loads from folders above its workspace."""
 
     @property
+    def can_be_read_only(self) -> bool:
+        """Whether the agent leaves its workspace alone unless the arm has `write`."""
+
+    @property
     def attaches_mcp(self) -> bool:
         """Whether `command` passes on the setting's MCP servers."""
 
@@ -60,6 +64,8 @@ class Session(Protocol):
 
 
 class Sandbox(Protocol):
+    """A sandbox may also have `audit(trial, store)`, which raises an EvxError when its own evidence is wrong."""
+
     @property
     def uses_host_programs(self) -> bool:
         """False when the agent is installed in the sandbox's own image, so the host cannot tell its version."""

@@ -21,7 +21,7 @@ from evx.core.record import free_bytes, now
 from evx.core.scratch import remove, trial_folder
 from evx.core.store import Store
 from evx.core.text import clip, well_formed
-from evx.core.trace import Trace
+from evx.core.trace import Trace, Usage
 from evx.core.trial import Artifact, Ending, Status, Trial, Verdict
 
 DISK_FULL = "The disk was full, so the outcome says nothing about the agent."
@@ -100,6 +100,7 @@ class Workshop:
             return self._judged(trial, task, subject, folder) if ending is Ending.FINISHED else trial
 
     def _stage(self, order: Order, task: Task, arm: Arm, folder: Path, evidence: "_Evidence") -> Stage:
+        harness: Harness = registry.get("harness", arm.harness)
         (folder / "home").mkdir()
         (folder / "tmp").mkdir()
         return Stage(
@@ -109,12 +110,14 @@ class Workshop:
             attempt=order.attempt,
             task=task,
             arm=arm,
-            provider=registry.get("harness", arm.harness).provider(arm),
+            provider=harness.provider(arm),
             provision=Provision(prompt=task.prompt),
             folder=folder,
             store=self.store,
             runner=self._runner(folder),
             keep=evidence.keep,
+            kept=lambda: evidence.artifacts,
+            writable=arm.write or not harness.can_be_read_only,
         )
 
     def _rejudge(self, kept: Trial, task: Task, arm: Arm, folder: Path) -> Trial:
@@ -177,9 +180,16 @@ def _run_agent(stage: Stage) -> tuple[Exit, Trace]:
         trace,
         answer=well_formed(trace.answer),
         events=(*trace.events, *seen.events),
-        usage=seen.usage or trace.usage,
+        usage=_reconciled(trace.usage, seen.usage),
         outage=trace.outage or (None if trace.failure else outage),
     )
+
+
+def _reconciled(own: Usage, seen: Usage | None) -> Usage:
+    """Tokens counted outside win. Where the agent agrees on them, it knows the price better."""
+    if seen and own.cost_usd and (own.input_tokens, own.output_tokens) == (seen.input_tokens, seen.output_tokens):
+        return attrs.evolve(seen, cost_usd=own.cost_usd)
+    return seen or own
 
 
 def _restored(workspace: Path) -> Path:

@@ -28,6 +28,7 @@ class AgentCli:
     efforts: tuple[str, ...] = ()  # Empty when they depend on the model.
     inherited: tuple[str, ...] = ()
     attaches_mcp = True
+    can_be_read_only = True
 
     def default_url(self, arm: Arm) -> str | None:
         raise NotImplementedError
@@ -83,7 +84,7 @@ class AgentCli:
         """The prompt goes to stdin: in argv it would be cut at 128 KB, and show in every process list."""
         network = {name: os.environ[name] for name in (*_NETWORK, *_TRUST) if name in os.environ}
         direct = ",".join(filter(None, (network.get("NO_PROXY") or network.get("no_proxy"), *_LOOPBACK)))
-        network |= {"NO_PROXY": direct, "no_proxy": direct}
+        network = {} if setting.confined else network | {"NO_PROXY": direct, "no_proxy": direct}
         argv = (*(setting.argv or (self.program,)), *flags)
         return Command(
             argv=argv, cwd=setting.workspace, env={**network, **setting.env, **env}, stdin=setting.prompt.encode()

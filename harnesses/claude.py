@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from evx.core.hookspecs import hookimpl
-from evx.core.launch import Login, McpServer, Setting
+from evx.core.launch import Login, McpServer, Provider, Setting
 from evx.core.plan import Arm
 from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
@@ -33,7 +33,7 @@ class Claude(AgentCli):
 
     def login(self, arm: Arm) -> Login:
         file = user_folder("CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
-        return Login(file=file, place=".claude/.credentials.json", expiry=_expiry)
+        return Login(file=file, place=".claude/.credentials.json", expiry=_expiry, access=_access)
 
     def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider
@@ -162,6 +162,10 @@ def _opening_usage(counts: Json) -> Usage:
 
 def _expiry(content: bytes) -> float:
     return float(json.loads(content)["claudeAiOauth"]["expiresAt"]) / 1000
+
+
+def _access(content: bytes) -> Provider:
+    return Provider(key=json.loads(content)["claudeAiOauth"]["accessToken"], key_env="CLAUDE_CODE_OAUTH_TOKEN")
 
 
 @hookimpl

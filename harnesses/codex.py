@@ -1,13 +1,14 @@
 """OpenAI's Codex CLI."""
 
 import base64
+import functools
 import json
 import math
 import shlex
 from collections.abc import Iterable
 
 from evx.core.hookspecs import hookimpl
-from evx.core.launch import Login, McpServer, Setting
+from evx.core.launch import Login, McpServer, Provider, Setting
 from evx.core.plan import Arm
 from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
@@ -16,6 +17,7 @@ from evx.harnesses.base import KEY, AgentCli, user_folder, with_version
 from evx.harnesses.transcript import Json, Transcript, text_of
 
 _URL = "https://api.openai.com/v1"
+_SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"
 _SETTINGS: Json = {
     "analytics.enabled": False,
     "check_for_update_on_startup": False,
@@ -41,7 +43,8 @@ class Codex(AgentCli):
         return "CODEX_API_KEY", "OPENAI_API_KEY"
 
     def login(self, arm: Arm) -> Login:
-        return Login(file=user_folder("CODEX_HOME", ".codex") / "auth.json", place=".codex/auth.json", expiry=_expiry)
+        file = user_folder("CODEX_HOME", ".codex") / "auth.json"
+        return Login(file=file, place=".codex/auth.json", expiry=_expiry, access=functools.partial(_access, arm))
 
     def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider
@@ -58,8 +61,12 @@ class Codex(AgentCli):
         flags = ["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-rules"]
         flags += [f"--model={arm.model}"] if arm.model else []
         # Codex's own sandbox cannot always start inside another, and it hides some failed commands from the stream.
-        mode = "read-only" if not arm.write else "danger-full-access" if setting.confined else "workspace-write"
-        flags += ["--sandbox", mode, "-"]
+        unneeded = setting.confined and (arm.write or setting.read_only)
+        flags += [
+            "--sandbox",
+            "danger-full-access" if unneeded else "workspace-write" if arm.write else "read-only",
+            "-",
+        ]
         setting.write_file(
             ".codex/config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items())
         )
@@ -153,6 +160,14 @@ def _expiry(content: bytes) -> float:
         return float(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
     except (ValueError, LookupError):
         return 0  # Not known, so it may be refreshed at any time.
+
+
+def _access(arm: Arm, content: bytes) -> Provider:
+    saved = json.loads(content)
+    if not (tokens := saved.get("tokens")):
+        return Provider(key=saved["OPENAI_API_KEY"])
+    headers = {"chatgpt-account-id": tokens["account_id"]} if tokens.get("account_id") else {}
+    return Provider(url=arm.base_url or _SUBSCRIPTION_URL, key=tokens["access_token"], headers=headers)
 
 
 @hookimpl

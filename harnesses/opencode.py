@@ -13,7 +13,7 @@ from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.core.trial import Ending
 from evx.harnesses.base import KEY, user_folder, with_version
-from evx.harnesses.routing import OWN, RoutingCli, expiry_for, route
+from evx.harnesses.routing import OWN, RoutingCli, login_in, route
 from evx.harnesses.transcript import Json, Transcript
 
 # The agent `plan` is not read-only: it has a shell.
@@ -29,7 +29,7 @@ class OpenCode(RoutingCli):
 
     def login(self, arm: Arm) -> Login:
         file = user_folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"
-        return Login(file=file, place=".local/share/opencode/auth.json", expiry=expiry_for(arm))
+        return login_in(file, ".local/share/opencode/auth.json", arm)
 
     def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider
@@ -88,6 +88,7 @@ def _config(setting: Setting) -> Json:
     if provider == OWN:
         variants = {arm.effort: {"reasoningEffort": arm.effort}} if arm.effort else {}
         own |= {"npm": "@ai-sdk/openai-compatible", "models": {model: {"reasoning": True, "variants": variants}}}
+    if provider == OWN or setting.confined:
         own["options"]["baseURL"] = with_version(setting.provider.url or "")
     return {
         "autoupdate": False,

@@ -12,7 +12,7 @@ from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.harnesses.base import KEY, user_folder, with_version
-from evx.harnesses.routing import OWN, RoutingCli, expiry_for, route
+from evx.harnesses.routing import OWN, RoutingCli, login_in, route
 from evx.harnesses.transcript import Json, Transcript, exit_code_in, text_of
 
 
@@ -25,7 +25,7 @@ class Pi(RoutingCli):
 
     def login(self, arm: Arm) -> Login:
         file = user_folder("PI_CODING_AGENT_DIR", ".pi/agent") / "auth.json"
-        return Login(file=file, place=".pi/agent/auth.json", expiry=expiry_for(arm))
+        return login_in(file, ".pi/agent/auth.json", arm)
 
     def command(self, setting: Setting) -> Command:
         arm, key, (provider, model) = setting.arm, setting.provider.key, route(setting.arm)
@@ -33,11 +33,9 @@ class Pi(RoutingCli):
         flags += ["--no-themes", "--provider", provider, "--model", model]
         flags += ["--thinking", arm.effort] if arm.effort else []
         flags += [] if arm.write else ["--tools", "read,grep,find,ls"]
-        if provider == OWN:
-            own = {"baseUrl": with_version(setting.provider.url or ""), "api": "openai-completions", "apiKey": KEY}
-            models = [{"id": model, "reasoning": arm.effort is not None, "thinkingLevelMap": {"xhigh": "xhigh"}}]
-            setting.write_file(".pi/agent/models.json", json.dumps({"providers": {OWN: {**own, "models": models}}}))
-        elif key:
+        if provider == OWN or setting.confined:
+            setting.write_file(".pi/agent/models.json", json.dumps({"providers": {provider: _provider(setting)}}))
+        if key:
             setting.write_file(".pi/agent/auth.json", json.dumps({provider: {"type": "api_key", "key": KEY}}))
         env = {"PI_CODING_AGENT_DIR": f"{setting.home}/.pi/agent", "PI_TELEMETRY": "0"} | ({KEY: key} if key else {})
         # Each update repeats the whole message so far: one long file would print hundreds of MB. Its end has it all.
@@ -65,6 +63,15 @@ class Pi(RoutingCli):
                     transcript.result(id, output, failed=failed, exit_code=code)
         transcript.usage = Usage.total(replies)
         return transcript.trace(exit)
+
+
+def _provider(setting: Setting) -> Json:
+    """A whole provider for a `baseUrl`. For one that Pi knows, only its new address."""
+    url, (provider, model) = setting.provider.url or "", route(setting.arm)
+    if provider != OWN:
+        return {"baseUrl": url}
+    models = [{"id": model, "reasoning": setting.arm.effort is not None, "thinkingLevelMap": {"xhigh": "xhigh"}}]
+    return {"baseUrl": with_version(url), "api": "openai-completions", "apiKey": KEY, "models": models}
 
 
 def _read_block(transcript: Transcript, block: Json) -> None:

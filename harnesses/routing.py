@@ -2,8 +2,11 @@
 
 import json
 import math
-from collections.abc import Callable
+import os
+from pathlib import Path
 
+from evx.core.errors import EvxError
+from evx.core.launch import Login, Provider
 from evx.core.plan import Arm
 from evx.harnesses.base import AgentCli
 
@@ -38,11 +41,19 @@ def route(arm: Arm) -> tuple[str, str]:
     return (OWN, arm.model or "") if arm.base_url else (provider, model)
 
 
-def expiry_for(arm: Arm) -> Callable[[bytes], float]:
-    """Reads a login file that has an entry for each provider."""
+def login_in(file: Path, place: str, arm: Arm) -> Login:
+    """A file that has an entry for each provider: an OAuth login, or a key."""
+    provider = route(arm)[0]
 
     def expiry(content: bytes) -> float:
-        entry = json.loads(content)[route(arm)[0]]
+        entry = json.loads(content)[provider]
         return float(entry["expires"]) / 1000 if entry["type"] == "oauth" else math.inf
 
-    return expiry
+    def access(content: bytes) -> Provider:
+        if key := json.loads(content)[provider].get("key"):
+            return Provider(key=os.environ.get(key, key))  # Pi's may be the name of a variable.
+        message = f"The {provider} subscription of {arm.harness} works only with its tokens beside the agent."
+        fix = 'Name an API key in `apiKeyEnv`, or do without isolation: "execution": {"kind": "local"}.'
+        raise EvxError("login_not_isolable", message, fix=fix)
+
+    return Login(file=file, place=place, expiry=expiry, access=access)

@@ -68,8 +68,7 @@ def _plugins(manifest: Manifest) -> Iterator[str]:
                 registry.get(kind, name).validate(arm)
             except ValueError as error:
                 yield f"{section}.{error}"
-        elif kind == "sandbox" and not manifest.execution:
-            yield 'agent.write needs a sandbox, and none is installed. To do without: "execution": {"kind": "local"}.'
+
         else:
             yield f'{section}.{key} cannot be "{name}". {suggestion(name, registry.names(kind))}'
 
@@ -129,9 +128,12 @@ def _exposed(manifest: Manifest, path: Path) -> Iterator[str]:
     root = root_of(path)
     folders = {key: (root / folder).resolve() for key, folder in _folders(manifest).items()}
     hidden = [("the manifest", path), *(("the verifier", root / w) for _, w in _files_in(manifest.verifier.argv, root))]
-    for key, start in folders.items():
+    shown = enumerate(manifest.execution.get("paths", ()))
+    starts = folders | {f"execution.paths[{n}]": (root / rooted([path], str(root))[0]).resolve() for n, path in shown}
+    for key, start in starts.items():
         held = [name for name, file in hidden if file.resolve().is_relative_to(start)]
         held += [name for name, folder in folders.items() if start in folder.parents]
+        held += [name for name, folder in folders.items() if start == folder and key not in folders]
         if held and not key.startswith("verifier."):
             yield f"{key} holds {held[0]}, which the agent could then read. Keep the two apart."
 

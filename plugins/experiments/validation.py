@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from evx.core import registry
 from evx.core.codec import STORED, camel
 from evx.core.errors import EvxError
 from evx.core.kit.evidence import verify_evidence
@@ -50,7 +51,12 @@ def check_evidence(result: Result, path: Path) -> int:
         if not _agree(getattr(result, field.name), getattr(recorded, field.name)):
             message = f'{path}: "{camel(field.name)}" is not what the journal beside it says.'
             raise EvxError(INVALID, message, fix=["evx", "resume", str(path.parent)])
-    return verify_evidence(record)
+    files = verify_evidence(record)
+    sandboxes = {arm.id: registry.get("sandbox", arm.sandbox) for arm in record.run.plan.arms}
+    for slot in record.run.plan.slots:
+        if audit := getattr(sandboxes[slot.arm], "audit", None):
+            audit(record.run.trial(slot.id), record.store)
+    return files
 
 
 def _contradictions(result: Result) -> Iterator[str]:
