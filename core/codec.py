@@ -72,6 +72,7 @@ class Codec:
         self._converter = converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
         for kind, meaning in _SCALARS.items():
             converter.register_structure_hook(kind, _scalar(kind, meaning))
+        converter.register_structure_hook(enum.StrEnum, lambda value, kind: _choice(kind)(value, kind))
         converter.register_structure_hook_factory(lambda kind: attrs.has(kind), self._class)
         converter.register_structure_hook_factory(lambda kind: bool(choices(kind)), _choice)
         for origin, factory in ((tuple, self._tuple), (dict, self._dict), (Annotated, self._annotated)):
@@ -157,6 +158,7 @@ def _scalar(kind: type, meaning: str) -> Hook:
     return hook
 
 
+@functools.cache
 def _choice(kind: Any) -> Hook:
     options = {str(option).lower(): option for option in choices(kind)}
 

@@ -1,10 +1,15 @@
+import subprocess
+
 import hypothesis
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from evx.plugins.testing import Say, ScriptedModel  # noqa: E402
+from tests.support import tools  # noqa: E402
 from tests.support.study import Study  # noqa: E402
 from tests.support.user import User  # noqa: E402
+from tests.support.vendor import vendor_for  # noqa: E402
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -23,5 +28,25 @@ def user(tmp_path):
 
 
 @pytest.fixture
+def model():
+    """A scripted model. Set its `script`."""
+    with ScriptedModel([Say("42")]) as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def vendor(user, model):
+    with vendor_for(user, model) as mock:
+        yield mock
+
+
+@pytest.fixture
 def study(user):
     return Study(user)
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    tools.program("strace")
+    if subprocess.run([tools.program("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "true"]).returncode:
+        tools.unavailable("user namespaces")

@@ -56,8 +56,8 @@ def _refuse(path: Path, problems: list[str]) -> None:
 
 def _plugins(manifest: Manifest) -> Iterator[str]:
     arm = make_arm(manifest, "")
-    if "kind" not in manifest.execution and manifest.execution:
-        yield f"execution.kind is missing. The keys given are: {', '.join(manifest.execution)}."
+    if "kind" not in manifest.execution and manifest.execution:  # The other keys mean nothing without it.
+        yield f'execution.{next(iter(manifest.execution))} is not a known key. Did you mean "kind"?'
         return
     for kind, name, section, key in (
         ("harness", arm.harness, "agent", "harness"),

@@ -1,6 +1,9 @@
 """A small experiment for tests to vary. The baseline's hint is wrong and the candidate's is right."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 from tests.support.user import write_files
 
@@ -56,6 +59,11 @@ class Study:
 
     def run(self, **changes):
         return self.user.json(*self.arguments(**changes))
+
+    def one_trial(self, prefix=(), **changes):
+        argv = [sys.executable, Path(__file__).with_name("one_trial.py"), self.save(**changes), self.output]
+        subprocess.run([*prefix, argv[0], "-P", *argv[1:]], env=self.user.env, cwd=self.user.folder, check=True)
+        return self.result()["trials"][0]
 
     def refused(self, **changes):
         return self.user.error(*self.arguments(**changes))

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 from tests.support import tools
 
 BIN = Path(sys.executable).parent
@@ -21,6 +23,11 @@ class User:
 
     def install(self, harness):
         self.env["PATH"] = os.pathsep.join([*map(str, tools.agent_path(harness)), self.env["PATH"]])
+
+    def processes(self):
+        """The command lines that name this user's folder."""
+        lines = (" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
+        return [line for line in lines if str(self.folder) in line]
 
     def start(self, *arguments, prefix=(), **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}

@@ -1,0 +1,77 @@
+"""Outside packages, as an installer leaves them."""
+
+import subprocess
+import sys
+
+from tests.support.study import ANSWER_VERIFIER, verdicts
+from tests.support.user import write_files
+
+HELLO = """
+from evx.core import Subcommand, hookimpl
+
+@hookimpl
+def evx_command():
+    return Subcommand("Greet.", lambda arguments: print("hello", *arguments) or 0)
+"""
+
+
+def install(user, package, group, name, source):
+    site = user.folder / "site"
+    files = {
+        f"{package}.py": source,
+        f"{package}-1.0.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n",
+        f"{package}-1.0.dist-info/entry_points.txt": f"[{group}]\n{name} = {package}\n",
+    }
+    write_files(site, files)
+    user.env["PYTHONPATH"] = str(site)
+
+
+def test_an_installed_command_joins_evx_at_once(user):
+    assert user.error("hello")["code"] == "usage"
+    install(user, "greeter", "evx.command", "hello", HELLO)
+
+    assert user.run("hello", "you").stdout == "hello you\n"
+    assert "Greet." in user.run("--help").stdout
+    assert {"kind": "command", "name": "hello", "packages": ["greeter 1.0"], "problem": None} in user.json("plugins")[
+        "plugins"
+    ]
+
+
+def test_the_harness_in_the_docs_runs_an_experiment(user, study, request):
+    page = (request.config.rootpath / "docs/plugins.md").read_text()
+    install(user, "shouter", "evx.harness", "shout", page.split("```python\n")[1].split("```")[0])
+    study.verifier(ANSWER_VERIFIER)
+
+    result = study.run(agent={"harness": "shout"}, task={"prompt": "42"})
+
+    assert verdicts(result) == {"passed"}
+    assert result["versions"]["plugin harness:shout"] == ["shouter 1.0"]
+
+
+def test_a_broken_plugin_is_named_and_stops_only_what_needs_it(user, study):
+    install(user, "crashing", "evx.command", "crash", "raise RuntimeError('no driver')")
+    install(user, "misspelt", "evx.command", "a-typo", HELLO.replace("evx_command", "evx_comand"))
+
+    error = user.error("crash")
+    assert error["code"] == "plugin_broken" and "crashing 1.0" in error["message"] and "no driver" in error["message"]
+    assert "evx_comand" in user.error("a-typo")["message"]
+    assert user.run("--help").stdout.count("Unavailable") == 2
+    assert user.run("doctor").returncode == 1
+    assert verdicts(study.run()) == {"passed", "failed"}
+
+
+def test_two_plugins_of_one_name_are_refused(user):
+    install(user, "first", "evx.command", "hello", HELLO)
+    install(user, "second", "evx.command", "hello", HELLO)
+
+    error = user.error("hello")
+
+    assert error["code"] == "plugin_duplicate" and "first 1.0" in error["message"] and "second 1.0" in error["message"]
+
+
+def test_help_imports_no_heavy_library(user):
+    script = "import sys; from evx.core.main import main; main(); print(*sys.modules, file=sys.stderr)"
+    loaded = subprocess.run([sys.executable, "-c", script, "--help"], cwd=user.folder, capture_output=True, text=True)
+
+    assert "stevedore" in loaded.stderr.split()
+    assert not {"cattrs", "httpx", "typer", "rich", "pydantic"} & set(loaded.stderr.split())
