@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from evx.core.errors import EvxError
 from evx.core.launch import Login, Provider, Setting, environment
 from evx.core.plan import Arm, rooted
-from evx.core.process import Command, Runner, locate
+from evx.core.process import Command, Exit, Runner, locate
 from evx.core.trial import Ending
 
 KEY = "EVX_MODEL_KEY"  # For agents that let their configuration name the variable.
@@ -49,14 +49,19 @@ class AgentCli:
         if not locate(argv[0], root, os.environ):
             fix = ["npm", "install", "--global", self.package]
             raise EvxError("agent_missing", f"{argv[0]} is not installed, or is not on PATH.", fix=fix)
-        with tempfile.TemporaryDirectory(prefix="evx-probe-") as folder:
-            env = environment(arm, f"{folder}/", f"{folder}/")
-            exit = Runner(folder=Path(folder)).run(Command(argv=(*argv, "--version"), cwd=folder, env=env), 120)
+        exit = self.probe(arm, root, "--version")
         if exit.ending is not Ending.FINISHED:
             message = f"`{argv[0]} --version`, with an empty home, {exit.explained()}"
             raise EvxError("agent_broken", message, fix="Put the program itself on PATH, with the Node that it needs.")
         said = exit.stdout.tail() or exit.stderr.tail()
         return found[0] if (found := re.search(r"\d+\.\d+\S*", said)) else "unknown"
+
+    def probe(self, arm: Arm, root: str, *arguments: str) -> Exit:
+        """Run the program with an empty home, for something that costs nothing."""
+        with tempfile.TemporaryDirectory(prefix="evx-probe-") as folder:
+            argv = (*(rooted(arm.argv, root) or (self.program,)), *arguments)
+            command = Command(argv=argv, cwd=folder, env=environment(arm, f"{folder}/", f"{folder}/"))
+            return Runner(folder=Path(folder)).run(command, 120)
 
     def provider(self, arm: Arm) -> Provider:
         """A key that the arm names; else the login, so that a stray key is not billed; else the usual variable.

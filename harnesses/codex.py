@@ -4,9 +4,11 @@ import base64
 import functools
 import json
 import math
+import re
 import shlex
 from collections.abc import Iterable
 
+from evx.core.errors import EvxError
 from evx.core.hookspecs import hookimpl
 from evx.core.launch import Login, McpServer, Provider, Setting
 from evx.core.plan import Arm
@@ -45,6 +47,14 @@ class Codex(AgentCli):
     def login(self, arm: Arm) -> Login:
         file = user_folder("CODEX_HOME", ".codex") / "auth.json"
         return Login(file=file, place=".codex/auth.json", expiry=_expiry, access=functools.partial(_access, arm))
+
+    def check(self, arm: Arm, root: str) -> str:
+        """Where its own sandbox cannot start, every command fails and Codex still exits 0."""
+        version = super().check(arm, root)
+        if refused := re.search(r"^bwrap: .*", self.probe(arm, root, "sandbox", "--", "true").stderr.tail(), re.M):
+            message = f"Codex could run no command here, because its own sandbox does not start. {refused[0]}"
+            raise EvxError("agent_broken", message, fix="Allow user namespaces, or run the agent in a container.")
+        return version
 
     def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider

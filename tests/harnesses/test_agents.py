@@ -162,6 +162,16 @@ def test_codex_hides_its_key_from_commands_and_survives_an_unknown_model_name(st
     assert "HOME=" in model.requests[1].results[0] and "made-up-key" not in model.requests[1].text
 
 
+def test_codex_is_refused_where_its_own_sandbox_would_fail_every_command(study, model, user, vendor, bubblewrap):
+    study.use("codex", model)
+
+    error = user.error(
+        *study.arguments(), prefix=["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
+    )
+
+    assert error["code"] == "agent_broken" and not model.requests
+
+
 def test_pi_keeps_no_partial_messages(study, model, vendor):
     model.script = [Say("long " * 100_000)]
     study.use("pi", model)

@@ -43,9 +43,7 @@ def test_odd_output_is_kept_as_it_came_and_the_result_stays_strict_json(study, u
     reply = (
         r"""json.dumps({"passed": True, "reason": "\ud800" + "r" * 3_000_000, "metrics": {"\udfff": float("nan")}})"""
     )
-    study.write(
-        {"verify.py": f"import json, os\nopen(os.environ['EVX_ANSWER_FILE']).read()\nprint({reply})"
-    )
+    study.write({"verify.py": f"import json, os\nopen(os.environ['EVX_ANSWER_FILE']).read()\nprint({reply})"})
     prompt = "界" * 70_000
 
     result = study.run(task={"prompt": prompt + "\ud800"}, verifier={"argv": [sys.executable, "verify.py"]})
@@ -59,9 +57,8 @@ def test_odd_output_is_kept_as_it_came_and_the_result_stays_strict_json(study, u
 
 
 def test_nothing_of_the_agent_writes_while_the_verifier_reads(study, user):
-    study.agent(
-        f"echo 41 > answer.txt; (env -i setsid sh -c 'sleep 0.2; while :; do echo 42 > answer.txt; done' {user.folder} &)"
-    )
+    late = "sleep 0.2; while :; do echo 42 > answer.txt; done"
+    study.agent(f"echo 41 > answer.txt; (env -i setsid sh -c '{late}' {user.folder} &)")
     study.verifier(f"sleep 0.5; {VERIFIER}")
 
     result = study.run(limits={"concurrency": 4})
