@@ -10,6 +10,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
@@ -35,6 +36,7 @@ class Update:
     kind: Literal["run_started", "trial_started", "trial_ended"]
     run: Run
     slot: Slot | None = None
+    folder: Path | None = None  # The record's.
 
 
 Listener = Callable[[Update], None]
@@ -192,7 +194,7 @@ class _Loop:
     def _tell(self, kind: Literal["run_started", "trial_started", "trial_ended"], slot: Slot | None = None) -> None:
         for listener in self.listeners:
             with contextlib.suppress(OSError):  # A closed terminal must not cost a trial.
-                listener(Update(kind, self.run, slot))
+                listener(Update(kind, self.run, slot, self.record.folder))
 
 
 @contextlib.contextmanager

@@ -14,9 +14,11 @@ from typing import Annotated, Literal, TypeVar
 
 import attrs
 
+from evx.core import sightings
 from evx.core.codec import STORED, Pattern, to_document, to_line
 from evx.core.errors import EvxError
 from evx.core.plan import Plan
+from evx.core.redaction import known_values
 from evx.core.scratch import locked
 from evx.core.store import Store, replacing, sync_folder
 from evx.core.trial import Ending, Status, Trial
@@ -89,6 +91,7 @@ class Record:
         self.folder = folder
         self.run = run
         self.store = Store(folder)
+        self.watch = sightings.Watch()
         self.full = False  # The disk filled up, and the reserve was given up to finish what was running.
         self._length = 0
 
@@ -114,7 +117,7 @@ class Record:
         if os.name != "posix":
             message = "evx cannot run agents on native Windows, where it cannot end every process of a trial."
             raise EvxError("platform_unsupported", message, fix="Use WSL, Linux or macOS.")
-        _refuse_existing(folder)
+        refuse_existing(folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=".evx-draft-", dir=folder.parent))
         try:
@@ -124,11 +127,13 @@ class Record:
             digest = _digest(STORED.plain(plan))
             header = Header(id=secrets.token_hex(6), created_at=now(), plan_digest=digest, cites=cites)
             (draft / "journal.jsonl").touch(0o600)
+            (draft / sightings.FILE).touch(0o600)
             write(draft / "plan.json", plan)
             write(draft / "run.json", header)
             record = cls(draft, Run(header=header, plan=plan))
+            record._watch_secrets()
             yield record
-            _refuse_existing(folder)
+            refuse_existing(folder)
             record.folder = draft.rename(folder)
             record.store = Store(folder)
         finally:
@@ -159,10 +164,14 @@ class Record:
             with contextlib.suppress(OSError):
                 reserve.write_bytes(os.urandom(1 << 16) * (min(_RESERVE_BYTES, free_bytes(self.folder) // 4) >> 16))
             self.store.on_full = release
+            self._watch_secrets()
             yield
 
     def append(self, line: Line, *, sync: bool = True) -> None:
         data = to_line(line)
+        if sync:
+            self.watch.learn(known_values(self.run.plan))  # An agent may have renewed its login.
+        self.watch.see(data)
         self.store.retrying(lambda: self._append(data, sync))
         self._length += len(data)
         self.run.take(line)
@@ -174,6 +183,10 @@ class Record:
     @property
     def _journal(self) -> Path:
         return self.folder / "journal.jsonl"
+
+    def _watch_secrets(self) -> None:
+        self.watch.attach(self.store)
+        self.watch.learn(known_values(self.run.plan))
 
     def _append(self, data: bytes, sync: bool) -> None:
         try:
@@ -235,7 +248,7 @@ def _digest(plan: dict[str, object]) -> str:
     return hashlib.sha256(json.dumps(portable, sort_keys=True).encode()).hexdigest()
 
 
-def _refuse_existing(folder: Path) -> None:
+def refuse_existing(folder: Path) -> None:
     if os.path.lexists(folder):
         resume = f" To finish the run in it: evx resume {folder}" if (folder / "run.json").exists() else ""
         message = f"{folder} already exists, and evx never writes over it."

@@ -21,19 +21,21 @@ class Store:
     def __init__(self, run_folder: Path) -> None:
         self.folder = run_folder / FOLDER
         self.on_full: Callable[[], None] = lambda: None  # Called on a full disk, before one more try.
+        self.on_new: Callable[[str, IO[bytes]], None] = lambda sha256, file: None  # Called once a file is kept.
         self._held: set[str] = set()
 
     def put(self, content: bytes | IO[bytes]) -> str:
         """Keep the content, durably, and return its digest."""
         source = io.BytesIO(content) if isinstance(content, bytes) else content
-        source.seek(0)
         digest = hashlib.sha256()
-        while chunk := source.read(1 << 20):
+        for chunk in chunks(source):
             digest.update(chunk)
         sha256 = digest.hexdigest()
-        if sha256 not in self._held and not self.intact(sha256):
-            self.retrying(lambda: self._write(sha256, source))
-        self._held.add(sha256)
+        if sha256 not in self._held:
+            if not self.intact(sha256):
+                self.retrying(lambda: self._write(sha256, source))
+            self.on_new(sha256, source)
+            self._held.add(sha256)
         return sha256
 
     def keep(self, name: str, content: bytes | IO[bytes]) -> Artifact:
@@ -63,10 +65,12 @@ class Store:
 
     def adopt(self, other: "Store") -> None:
         """Take copies of another run's evidence, so that either run can be deleted."""
-        for path in other.folder.iterdir():
-            if not path.name.startswith(".") and path.is_file() and not path.is_symlink():
-                with path.open("rb") as file:
-                    self.put(file)
+        for path in other.files():
+            with path.open("rb") as file:
+                self.put(file)
+
+    def files(self) -> list[Path]:
+        return [path for path in self.folder.glob("[0-9a-f]" * 64) if path.is_file() and not path.is_symlink()]
 
     def retrying(self, write: Callable[[], None]) -> None:
         try:
@@ -81,6 +85,12 @@ class Store:
         source.seek(0)
         with replacing(self.folder / sha256) as file:
             shutil.copyfileobj(source, file)
+
+
+def chunks(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    while chunk := file.read(1 << 20):
+        yield chunk
 
 
 def sha256_of(path: Path) -> str:

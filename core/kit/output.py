@@ -30,10 +30,18 @@ def respond(document: object, text: str, as_json: bool) -> None:
         print_text(text, err=not sys.stdout.isatty())
 
 
+def respond_about_run(document: object, text: str, folder: Path, as_json: bool) -> None:
+    """`respond` for whatever quotes the run in a folder. It reaches CI logs, so it is redacted."""
+    from evx.core.kit.redaction import Redaction
+
+    redaction = Redaction.of(folder)
+    respond(redaction.document(document), redaction.prose(text), as_json)
+
+
 def respond_with_result(result: Any, summary: str, folder: Path, as_json: bool, **receipts: object) -> None:
     """The result's own fields, where it is kept, and any receipts."""
     document = attrs.asdict(result, recurse=False) | {"output": str(folder)} | receipts
-    respond(document, f"{summary}\n\nResult: {folder / 'result.json'}", as_json)
+    respond_about_run(document, f"{summary}\n\nResult: {folder / 'result.json'}", folder, as_json)
 
 
 def dollars(amount: float) -> str:

@@ -5,9 +5,12 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
+from evx.core.errors import EvxError
 from evx.core.execution import Listener, Update
 from evx.core.kit.output import dollars, print_text
+from evx.core.kit.redaction import Redaction
 from evx.core.record import Run
 from evx.core.text import clip
 from evx.core.trial import Ending, Status, Trial
@@ -72,8 +75,14 @@ def _duration(seconds: float) -> str:
 
 @contextlib.contextmanager
 def progress() -> Iterator[Listener]:
-    with contextlib.ExitStack() as stack:
-        yield _Display(stack).update
+    """An error that ends the run may quote a verifier, so it is redacted on its way out."""
+    try:
+        with contextlib.ExitStack() as stack:
+            yield _Display(stack).update
+    except EvxError as error:
+        output = error.details.get("output")
+        error.message = Redaction.of(Path(str(output)) if output else None).prose(error.message)
+        raise
 
 
 class _Display:
@@ -90,7 +99,8 @@ class _Display:
             self._tally.add(trial)
             self._errors += trial.status is Status.ERRORED
             if trial.status is Status.ERRORED and self._errors <= _ERRORS_SHOWN:
-                print_text(f"{trial.id} errored: {clip(trial.reason, 300)}", err=True)
+                reason = Redaction.of(update.folder).text(trial.reason)
+                print_text(f"{trial.id} errored: {clip(reason, 300)}", err=True)
         self._show()
 
     def _lines(self) -> Callable[[], None]:

@@ -5,6 +5,7 @@ from evx.core.kit.commands import typer_command
 
 _SUMMARIES = {
     "resume": "Finish a run that was interrupted.",
+    "export": "Write a redacted copy of a run's result and evidence, to share.",
     "regrade": "Judge a run's kept evidence again, without starting an agent.",
 }
 

@@ -60,6 +60,7 @@ def _derive(
     with Record.drafting(output or _beside(old.folder, purpose), make_plan, cites) as new, new.writing():
         preflight(new.run.plan, agents=purpose == "retry")
         new.store.adopt(old.store)
+        new.watch.adopt(old.folder)
         lines = [Line(versions={part: version}) for part, seen in old.run.versions.items() for version in seen]
         lines += [Line(trial=trial) for tries in old.run.tries.values() for trial in reopened(tries)]
         for line in lines:

@@ -1,0 +1,1 @@
+"""Redactor plugins: each knows some secrets, or knows what some look like."""
