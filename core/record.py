@@ -170,7 +170,7 @@ class Record:
     def append(self, line: Line, *, sync: bool = True) -> None:
         data = to_line(line)
         if sync:
-            self.watch.learn(known_values(self.run.plan))  # An agent may have renewed its login.
+            self.watch.learn(known_values(self.run.plan, renewed=True))
         self.watch.see(data)
         self.store.retrying(lambda: self._append(data, sync))
         self._length += len(data)

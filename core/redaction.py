@@ -19,18 +19,23 @@ class Span(NamedTuple):
 
 
 class Redactor(Protocol):
-    """A redactor has `find`, `values` or both."""
+    """A redactor has `find`, `values` or both. With `renews = True`, it is asked for values again after each trial."""
 
     def find(self, data: bytes) -> Iterable[Span]:
         """Secrets that can be told by their look, in one window of a UTF-8 text."""
 
     def values(self, plan: Plan | None) -> Iterable[str]:
-        """Secrets that are known right now. Asked after every trial, so it must be quick."""
+        """Secrets that are known right now."""
 
 
-def known_values(plan: Plan | None) -> set[str]:
-    asked = [each.values for each in registry.every("redactor") if hasattr(each, "values")]
-    return {value.strip() for values in asked for value in values(plan)} - {""}
+def known_values(plan: Plan | None, *, renewed: bool = False) -> set[str]:
+    return {value.strip() for each in _knowing(renewed) for value in each.values(plan)} - {""}
+
+
+@functools.cache
+def _knowing(renewed: bool) -> list[Redactor]:
+    knowing = [each for each in registry.every("redactor") if hasattr(each, "values")]
+    return [each for each in knowing if not renewed or getattr(each, "renews", False)]
 
 
 def engine() -> Any:

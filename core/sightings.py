@@ -55,7 +55,7 @@ class Watch:
 
     def see(self, data: bytes) -> None:
         """For the plan and journal lines. A derived run has others, so one that holds a secret joins the store."""
-        if places := list(_places(self._known, [data])):
+        if self._known.values and (places := list(_places(self._known, [data]))):
             self._note(self._store.put(data), places, copied=True)
 
     def adopt(self, folder: Path) -> None:

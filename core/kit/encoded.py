@@ -15,7 +15,7 @@ _DEPTH = 3
 _GAP = b"\n\0\n"  # Between decoded runs, which are searched together.
 _DIGIT = r"(?:[A-Za-z0-9+_-]|\\*/)"
 _ESCAPE = r"%[0-9A-Fa-f]{2}|\\+u00[2-7][0-9A-Fa-f]"
-_PLAIN = r"[A-Za-z0-9._~+/*!'():@=-]"
+_PLAIN = f"{ALPHABET}._~*!'():@=-".encode()
 _STANDARD = bytes.maketrans(b"-_", b"+/")
 
 
@@ -75,11 +75,15 @@ def _base64_runs(data: bytes) -> Iterator[_Run]:
 
 
 def _escaped_runs(data: bytes) -> Iterator[_Run]:
-    if b"%" in data or b"\\u00" in data:
-        for found in linear(f"{_PLAIN}*(?:(?:{_ESCAPE}){_PLAIN}*)+").finditer(data):
-            spelled = found[0].replace(b"+", b" ") if b"%" in found[0] else found[0]
-            decoded = _ESCAPES.sub(lambda escape: bytes.fromhex(escape[0][-2:].decode()), spelled)
-            yield _Run(found.start(), found.end(), decoded, False)
+    """A search that starts with one fixed sign is by far the quickest, so each run is found by its first escape."""
+    in_url = f"%[0-9A-Fa-f]{{2}}[%{re.escape(_PLAIN.decode())}]*"
+    in_json = r'\\u00[2-7][0-9A-Fa-f](?:[^"\\\n]|\\.)*'
+    for pattern in (in_url, in_json):
+        end = 0
+        for found in linear(pattern).finditer(data):
+            start, end = end + len(data[end : found.start()].rstrip(b"\\").rstrip(_PLAIN)), found.end()
+            spelled = data[start:end].replace(b"+", b" ") if pattern is in_url else data[start:end]
+            yield _Run(start, end, _ESCAPES.sub(lambda escape: bytes.fromhex(escape[0][-2:].decode()), spelled), False)
 
 
 def _places(data: bytes, run: _Run) -> list[int]:

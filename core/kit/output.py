@@ -30,12 +30,13 @@ def respond(document: object, text: str, as_json: bool) -> None:
         print_text(text, err=not sys.stdout.isatty())
 
 
-def respond_about_run(document: object, text: str, folder: Path, as_json: bool) -> None:
+def respond_about_run(document: dict[str, Any], text: str, folder: Path, as_json: bool) -> None:
     """`respond` for whatever quotes the run in a folder. It reaches CI logs, so it is redacted."""
     from evx.core.kit.redaction import Redaction
 
     redaction = Redaction.of(folder)
-    respond(redaction.document(document), redaction.prose(text), as_json)
+    place = {"output": str(folder)} if "output" in document else {}  # Scripts go on from it.
+    respond(redaction.document(document) | place, redaction.prose(text), as_json)
 
 
 def respond_with_result(result: Any, summary: str, folder: Path, as_json: bool, **receipts: object) -> None:

@@ -2,14 +2,14 @@
 
 import codecs
 import collections
-import contextlib
 import enum
 import functools
 import hashlib
+import itertools
 import json
 import re
 import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -21,7 +21,7 @@ from evx.core.errors import EvxError
 from evx.core.kit.encoded import find_within
 from evx.core.kit.masking import Withheld, mask_of, masked, merged
 from evx.core.plan import Plan
-from evx.core.redaction import Span, known_values
+from evx.core.redaction import REACH, Span, known_values
 from evx.core.spellings import Known
 from evx.core.store import chunks, replacing
 from evx.core.trial import Artifact, Status
@@ -29,9 +29,9 @@ from evx.core.trial import Artifact, Status
 T = TypeVar("T")
 KNOWN = "known-value"
 OMITTED = "[OMITTED: it may hold a secret]"
-_CLIPPED = re.compile(rb" \[\+[0-9,]+ characters\]")
+_CLIPPED = re.compile(rb"\[\+[0-9,]+ characters\]")
 _OWN_WORD = re.compile(f"(?i:{'|'.join(Status)})|[0-9]{{1,3}}".encode())
-_OWN_FIELD = re.compile("id|schema|sha256|output|status|.*(?:Id|Digest|Sha256|At)")
+_OWN_FIELD = re.compile("id|schema|sha256|status|.*(?:Id|Digest|Sha256|At)")
 
 
 @attrs.frozen(kw_only=True)
@@ -60,6 +60,8 @@ class Redaction:
         self.counts: collections.Counter[str] = collections.Counter()
         self._redactors = dict(zip(registry.names("redactor"), registry.every("redactor"), strict=True))
         self._known = Known({*values, *known_values(plan)})
+        texts = {each for value in self._known.values for each in (value, json.dumps(value)[1:-1])}
+        self._wholes = [text.encode(errors="backslashreplace")[:REACH] for text in texts]
         self._strings = functools.lru_cache(4096)(self._string)
 
     @classmethod
@@ -124,23 +126,13 @@ class Redaction:
     def document(self, document: T) -> T:
         """One of evx's own values, such as a result. Its keys, figures, ids, hashes and fixed words stay as they are.
 
-        Of a field typed `dict[str, Any]`, which came from outside, an entry that has no safe copy is left out.
+        Of a mapping typed with `Any`, which came from outside, an entry that has no safe copy is left out.
         """
-        item: Any = document
-        if isinstance(item, str):
-            item = item if isinstance(item, enum.Enum) else self.text(item)
-        elif isinstance(item, tuple | list):
-            item = type(item)(map(self.document, item))
-        elif isinstance(item, dict):
-            item = {key: each if _own_key(key, each) else self.document(each) for key, each in item.items()}
-        elif not isinstance(item, Artifact) and (fields := _open_fields(item.__class__)):
-            changes = {}
-            for name, foreign in fields:
-                old = getattr(item, name)
-                if old and (new := self._entries(old) if foreign else self.document(old)) != old:
-                    changes[name] = new
-            item = attrs.evolve(item, **changes) if changes else item
-        return typing.cast(T, item)
+        fields: Any = document
+        if isinstance(fields, dict):
+            fields = {key: each if _own_key(key, each) else self._own(each) for key, each in fields.items()}
+            return typing.cast(T, fields)
+        return typing.cast(T, self._own(document))
 
     def prose(self, text: str) -> str:
         """evx's own sentences, which may quote others. A verdict word or a small figure stays, whatever it equals."""
@@ -151,12 +143,25 @@ class Redaction:
                 at = span.end
         return b"".join([*pieces, data[at:]]).decode(errors="replace") if pieces else text
 
-    def _entries(self, entries: dict[str, Any]) -> dict[str, Any]:
+    def _own(self, item: Any, foreign: bool = False) -> Any:
+        if isinstance(item, str):
+            return item if isinstance(item, enum.Enum) else self.text(item)
+        if isinstance(item, tuple | list):
+            return (tuple if isinstance(item, tuple) else list)(self._own(each, foreign) for each in item)
+        if isinstance(item, Mapping):
+            return self._entries(item) if foreign else {key: self._own(each) for key, each in item.items()}
+        changes = {}
+        for name, untyped in _open_fields(item.__class__):
+            if (old := getattr(item, name)) and (new := self._own(old, untyped)) != old:
+                changes[name] = new
+        return attrs.evolve(item, **changes) if changes else item
+
+    def _entries(self, entries: Mapping[str, Any]) -> dict[str, Any]:
         clean: dict[str, Any] = {}
         for key, each in entries.items():
-            entry = self.text(json.dumps({key: each}))
-            with contextlib.suppress(ValueError):
-                clean |= json.loads(entry)
+            entry = json.dumps({key: each}, default=STORED.plain)
+            if (redacted := self.text(entry)) != OMITTED:
+                clean |= {key: each} if redacted == entry else json.loads(redacted)
         return clean
 
     def _string(self, text: str) -> tuple[str, collections.Counter[str]]:
@@ -170,21 +175,18 @@ class Redaction:
     def _find(self, data: bytes) -> Iterator[Span]:
         for spelling in self._known.candidates(data):
             yield from (Span(start, end, KNOWN) for start, end in spelling.find(data))
-        if self._known.values:
-            yield from self._cut_short(data)
+        yield from self._cut_short(data)
         yield from find_within(self._by_look, data)
 
     def _cut_short(self, data: bytes) -> Iterator[Span]:
-        """The start of a value whose end `clip` took."""
-        for found in _CLIPPED.finditer(data):
-            end = found.start()
-            for head in {each for value in self._known.values for each in (value, json.dumps(value)[1:-1])}:
-                spelled = head.encode(errors="backslashreplace")
-                start = data.find(spelled[:4], max(0, end - len(spelled)), end)
-                while start >= 0 and not spelled.startswith(data[start:end]):
-                    start = data.find(spelled[:4], start + 1, end)
-                if start >= 0:
-                    yield Span(start, end, KNOWN)
+        """The start of a value whose end was taken by `clip`, or by the limit on a stream."""
+        cuts = [(max(0, found.start() - 1), 4) for found in _CLIPPED.finditer(data)] + [(len(data), 12)]
+        for (end, least), whole in itertools.product(cuts, self._wholes):
+            start = data.find(whole[:least], max(0, end - len(whole) + 1), end)
+            while start >= 0 and not whole.startswith(data[start:end]):
+                start = data.find(whole[:least], start + 1, end)
+            if start >= 0:
+                yield Span(start, end, KNOWN)
 
     def _by_look(self, data: bytes) -> Iterator[Span]:
         for name, redactor in self._redactors.items():
@@ -215,9 +217,9 @@ def _own_key(key: str, value: object) -> bool:
 def _open_fields(kind: type) -> list[tuple[str, bool]]:
     """The fields that may hold others' text, each with whether it is plain data from outside."""
     return [
-        (field.name, field.type in (dict[str, Any], "dict[str, Any]"))
-        for field in (attrs.fields(kind) if attrs.has(kind) else ())
+        (field.name, "Any" in str(field.type))
+        for field in (attrs.fields(kind) if attrs.has(kind) and kind is not Artifact else ())
         if typing.get_origin(field.type) is not Literal
         and field.type not in (int | None, float | None)
-        and (field.name == "output" or not _own_key(field.name, ""))
+        and not (_OWN_FIELD.fullmatch(camel(field.name)) and field.type in (str, str | None))
     ]

@@ -1,6 +1,7 @@
 """Values that their place gives away: credential fields, headers, flags, and passwords in URLs."""
 
 import re
+import string
 from collections.abc import Iterator
 
 from evx.core.hookspecs import hookimpl
@@ -18,11 +19,12 @@ _URL = r"""://|:\\+/\\+/"""
 _OTHERS = (
     rf"""(?:{_URL})[^\s/:@"'\\]*:[^\s/"\\]+@"""
     r"|(?i:bearer) [A-Za-z0-9._~+/=-]{16,}"
-    r"""|--(?:password|token|api-key|secret|client-secret|access-token) [^\s"'\\-][^\s"\\]*"""
+    r"""|--(?:password|token|api-key|secret|client-secret|access-token)[ +][^\s"'\\-][^\s"\\]*"""
     r"""|(?: -u|--user) (?:\\*["'])?[^\s:"'\\]+:[^\s"'\\]+"""
 )
-_LEAD = re.compile(rb"""(?:(?::\\*/\\*/| -u |--user )[^:]*:|\S+ )""")
-_NAME = re.compile(rb"""(?:\\+[nrt])?([\w-]+)(\\*["'])?\]?([ \t]*)(:=|=>|[:=])\Z""")
+_LEAD = re.compile(rb"""(?:(?::\\*/\\*/| -u |--user )[^:]*:|[^ +]+[ +])""")
+_NAME = re.compile(rb"""(?:(?<=\\)[nrt])?([\w-]++)(\\*["'])?\]?([ \t]*)(:=|=>|[:=])\Z""")
+_NAME_BYTES = f"{string.ascii_letters}{string.digits}_-".encode()
 _SPACE = re.compile(rb"(?:[ \t]|\r?\n(?=\s*[\"\[{]))*+")
 _QUOTE = re.compile(rb"""(\\*+)(["'`])""")
 _QUOTES = re.compile(rb"""(\\++)?["\n]|\\++""")
@@ -46,7 +48,7 @@ _SCHEMA = re.compile(
     rb"""|get|put|post|patch|delete|parameters|tokenUrl)\\*"|"""
     rb"""type\\*":\s*(?:\[|\\*"(?:string|object|array|integer|number|boolean|null|apiKey|http|oauth2)\\*"))"""
 )
-_PART = re.compile(rb'\\*+"|[{}\[\]]|-?[0-9]++|\\++')
+_PART = re.compile(rb'\\*+"|[{}\[\]]|-?[0-9]{4,}+|\\++')
 _COLON = re.compile(rb"\s*:")
 _DESCRIPTIVE = re.compile("(?i)description|summary|visibility|status|[$]ref|.*(?:_at|_url)")
 
@@ -58,7 +60,8 @@ class Credentials:
             start, end = found.span()
             if end <= done:
                 continue
-            if field := _NAME.search(data, max(0, start - 60), end):
+            before = data[max(0, start - 60) : start]
+            if field := _NAME.match(data, start - len(before) + len(before.rstrip(_NAME_BYTES)), end):
                 if is_secret(field[1].decode()):
                     spans, done = _field(data, field)
                     yield from spans

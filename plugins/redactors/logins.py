@@ -15,6 +15,8 @@ _TOKEN = re.compile(r"[\w.+/=~-]{32,}")
 
 
 class Logins:
+    renews = True  # An agent may refresh its login during a trial.
+
     def values(self, plan: Plan | None) -> Iterator[str]:
         for arm in plan.arms if plan else ():
             with contextlib.suppress(EvxError, OSError):  # A run may be read where its agent could not start.

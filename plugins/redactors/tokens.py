@@ -1,5 +1,7 @@
 """Tokens that their vendor's prefix gives away."""
 
+import functools
+import re
 from collections.abc import Iterator
 
 from evx.core.hookspecs import hookimpl
@@ -39,11 +41,15 @@ class Tokens:
         for found in linear(_ANY).finditer(data):
             start, end = found.span()
             token = data[start:end]
-            kind = next((kind for kind, shape in _SHAPES.items() if linear(shape).match(token)), None)
-            if kind:
-                yield Span(start, end, kind)
+            if (shape := _which().match(token)) and shape.lastindex:
+                yield Span(start, end, list(_SHAPES)[shape.lastindex - 1])
             elif not token.replace(b"-", b"").isalpha() or not token.islower():  # Not words, as in a CSS class.
                 yield Span(start + token.index(b"sk-"), end, "openai-key")
+
+
+@functools.cache
+def _which() -> re.Pattern[bytes]:
+    return re.compile("|".join(f"({shape})" for shape in _SHAPES.values()).encode())
 
 
 @hookimpl

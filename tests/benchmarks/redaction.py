@@ -100,12 +100,13 @@ def main(data):
     size = len(content) / MB
     theirs, their_text = peer(text)
     os.environ.clear()
+    first = timed([content])
     clean = b"".join(Redaction(VALUES).stream([content])).decode()
     ours = min(timed([content]) for _ in range(3))
     print(f"{size:.1f} MB, CPU time, best of 3")
     print(f"  evx     {size / ours:6.1f} MB/s, {found(plants, clean)}")
     print(f"  jevals  {size / theirs:6.1f} MB/s, {found(plants, their_text)}")
-    print(f"  ratio   {theirs / ours:6.1f}")
+    print(f"  ratio   {theirs / ours:6.1f}; evx takes {first - ours:.2f} s more the first time, to compile patterns")
 
     print("Growth")
     for copies in (round(10 / size), round(100 / size) + 1):

@@ -67,6 +67,8 @@ SPELLINGS = {
     "plain": lambda text: text,
     "json": lambda text: json.dumps({"text": text}),
     "json-slashes": lambda text: json.dumps({"text": text}).replace("/", "\\/"),
+    "json-unicode": lambda text: json.dumps([text]).replace("+", "\\u002B").replace("_", "\\u005f"),
+    "json-dotnet": lambda text: json.dumps([text]).replace('\\"', "\\u0022").replace("'", "\\u0027"),
     "json-nested": lambda text: json.dumps({"line": json.dumps({"out": json.dumps({"text": "a\n" + text})})}),
     "url": lambda text: quote(text, safe=""),
     "form": quote_plus,
@@ -83,7 +85,7 @@ SPELLINGS = {
 
 def survives(secret, text):
     """Whether ten characters in a row of the secret can be had from the text by undoing encodings."""
-    flat = re.sub(r"\\+[rn]|[\\\r\n]", "", unquote(unquote(text)))
+    flat = re.sub(r"\\+[rn]|[\\\r\n]", "", unquote(unquote(text)).replace("\\u002B", "+"))
     views = [text, flat]
     for run in re.findall("[A-Za-z0-9+/]{12,}", flat.replace("-", "+").replace("_", "/")):
         views += [base64.b64decode(run[at:][: (len(run) - at) // 4 * 4]).decode("latin-1") for at in range(4)]

@@ -112,6 +112,7 @@ def test_a_secret_without_an_end_in_reach_is_withheld():
 
 def test_the_start_of_a_clipped_value_is_masked():
     assert Redaction([noise(40)]).text(clip(f"key {noise(40)}", 30)) == f"key {MASK} [+14 characters]"
+    assert redacted(f"flood {noise(40)[:25]}", noise(40)) == f"flood {MASK}"
 
 
 def test_a_value_changes_only_in_its_strings():

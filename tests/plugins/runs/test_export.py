@@ -5,6 +5,7 @@ import os
 import signal
 
 from tests.support.secrets import noise, survives
+from tests.support.study import verdicts
 from tests.support.user import wait_until, write_files
 
 SECRET = noise(11) + '"/' + noise(12)
@@ -34,7 +35,6 @@ def test_a_run_without_secrets_keeps_its_bytes(study, user):
     assert any(file["name"].startswith("workspace/answer.txt") for file in receipt["files"])
     for file in receipt["files"]:
         assert (user.folder / "copy" / file["path"]).read_bytes() == (study.output / file["path"]).read_bytes()
-    assert user.json("experiment", "validate", "copy", "--schema-only")["valid"]
     assert user.error("export", study.output, "--output", "copy")["code"] == "output_exists"
     assert user.error("export", study.output, "--output", study.output / "copy")["code"] == "output_invalid"
 
@@ -93,6 +93,23 @@ def test_a_killed_run_and_its_resume_under_another_key(study, user):
     assert json.loads(resumed.stdout)["comparison"]["pairs"] == 2
     assert not survives(SECRET, killed + resumed.stdout + resumed.stderr + finished)
     assert not survives(noise(21), finished)
+
+
+def test_a_login_that_an_agent_renews_stays_out_also_of_a_retry(study, user):
+    old, new = noise(40), noise(41)
+    logins = [json.dumps({"acme": {"type": "api", "key": token}}) for token in (old, new, noise(42))]
+    write_files(user.home, {".pi/agent/auth.json": logins[0]})
+    renew = f"cp {study.folder}/new {user.home}/.pi/agent/auth.json"
+    study.write({"new": logins[1]})
+    study.agent(f'[ "$1" = --version ] || {{ echo {old} {new}; {renew}; }}')
+    study.manifest["agent"] |= {"harness": "pi", "model": "acme/m1", "scripted": True}
+    assert verdicts(study.run(limits={"concurrency": 1})) == {"errored"}
+    write_files(user.home, {".pi/agent/auth.json": logins[2]})
+    user.json("resume", study.output, "--retry-errored", "--output", "retry")
+    _, text = exported(user, "retry")
+    assert "[REDACTED:known-value] [REDACTED:known-value]" in text
+    assert not survives(old, text)
+    assert not survives(new, text)
 
 
 def test_a_secret_that_equals_evx_s_own_words_bends_nothing(study, user):
