@@ -35,6 +35,7 @@ def test_a_run_without_secrets_keeps_its_bytes(study, user):
     assert any(file["name"].startswith("workspace/answer.txt") for file in receipt["files"])
     for file in receipt["files"]:
         assert (user.folder / "copy" / file["path"]).read_bytes() == (study.output / file["path"]).read_bytes()
+    assert user.json("experiment", "validate", "copy", "--schema-only")["valid"]
     assert user.error("export", study.output, "--output", "copy")["code"] == "output_exists"
     assert user.error("export", study.output, "--output", study.output / "copy")["code"] == "output_invalid"
 
