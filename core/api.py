@@ -7,6 +7,7 @@ from evx.core.launch import Login, McpServer, Observation, Provider, Setting, St
 from evx.core.plan import Arm, Check
 from evx.core.process import Command, Exit, Runner
 from evx.core.protocols import Harness, Sandbox, Session
+from evx.core.redaction import Redactor, Span
 from evx.core.trace import Event, Trace, Usage
 from evx.core.trial import Ending, Status, Verdict
 
@@ -25,11 +26,13 @@ __all__ = [
     "Observation",
     "Provider",
     "Question",
+    "Redactor",
     "Runner",
     "Sandbox",
     "Session",
     "Setting",
     "Site",
+    "Span",
     "Stage",
     "Status",
     "Subcommand",

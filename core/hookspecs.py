@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from evx.core.judging import Backend, Verifier
-    from evx.core.protocols import Executor, Harness, Job, Redactor, Sandbox, Surface
+    from evx.core.protocols import Executor, Harness, Job, Sandbox, Surface
+    from evx.core.redaction import Redactor
 
 hookspec = pluggy.HookspecMarker("evx")
 hookimpl = pluggy.HookimplMarker("evx")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -86,11 +86,6 @@ class Sandbox(Protocol):
 class Surface(Protocol):
     def operations(self, options: dict[str, Any]) -> Sequence[dict[str, Any]]:
         """What the product offers this way."""
-
-
-class Redactor(Protocol):
-    def find(self, data: bytes, secrets: Collection[bytes]) -> Iterator[tuple[int, int, str]]:
-        """The start, end and kind of each secret in the data."""
 
 
 class Executor(Protocol):

@@ -133,6 +133,7 @@ class Record:
             record = cls(draft, Run(header=header, plan=plan))
             record._watch_secrets()
             yield record
+            store.sync()
             refuse_existing(folder)
             record.folder = draft.rename(folder)
             record.store = Store(folder)
@@ -172,6 +173,7 @@ class Record:
         if sync:
             self.watch.learn(known_values(self.run.plan, renewed=True))
         self.watch.see(data)
+        self.store.sync()
         self.store.retrying(lambda: self._append(data, sync))
         self._length += len(data)
         self.run.take(line)

@@ -23,9 +23,10 @@ class Store:
         self.on_full: Callable[[], None] = lambda: None  # Called on a full disk, before one more try.
         self.on_new: Callable[[str, IO[bytes]], None] = lambda sha256, file: None  # Called once a file is kept.
         self._held: set[str] = set()
+        self._unsynced = False
 
     def put(self, content: bytes | IO[bytes]) -> str:
-        """Keep the content, durably, and return its digest."""
+        """Keep the content and return its digest. It is sure to outlast a power cut after the next `sync`."""
         source = io.BytesIO(content) if isinstance(content, bytes) else content
         digest = hashlib.sha256()
         for chunk in chunks(source):
@@ -37,6 +38,11 @@ class Store:
             self.on_new(sha256, source)
             self._held.add(sha256)
         return sha256
+
+    def sync(self) -> None:
+        if self._unsynced:
+            self._unsynced = False
+            sync_folder(self.folder)
 
     def keep(self, name: str, content: bytes | IO[bytes]) -> Artifact:
         sha256 = self.put(content)
@@ -83,8 +89,9 @@ class Store:
 
     def _write(self, sha256: str, source: IO[bytes]) -> None:
         source.seek(0)
-        with replacing(self.folder / sha256) as file:
+        with replacing(self.folder / sha256, sync_name=False) as file:
             shutil.copyfileobj(source, file)
+        self._unsynced = True
 
 
 def chunks(file: IO[bytes]) -> Iterator[bytes]:
@@ -99,7 +106,7 @@ def sha256_of(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, *, sync_name: bool = True) -> Iterator[IO[bytes]]:
     """A private file that takes the place of `path` once it is whole and on disk."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
     try:
@@ -111,7 +118,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     except BaseException:
         os.unlink(temporary)
         raise
-    sync_folder(path.parent)
+    if sync_name:
+        sync_folder(path.parent)
 
 
 def sync_folder(path: Path) -> None:

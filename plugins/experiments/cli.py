@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from evx.core.codec import STORED, WRITTEN
-from evx.core.kit.output import JsonFlag, print_json, respond, respond_with_result
+from evx.core.kit.output import JsonFlag, print_json, respond, respond_about_run, respond_with_result
 from evx.core.kit.schemas import json_schema
 from evx.core.plan import Plan
 from evx.core.record import Header, Line
@@ -106,7 +106,7 @@ def compare(
     file = _file_in(file)
     result = validation.as_result(validation.read_document(file, validation.INVALID), file)
     about = {"name": result.manifest.name, "scripted": result.scripted, "variants": result.variants}
-    respond(STORED.plain(result.comparison) | about, summarize(result), as_json)
+    respond_about_run(STORED.plain(result.comparison) | about, summarize(result), file.parent, as_json)
 
 
 @experiment.command()

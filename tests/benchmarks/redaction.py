@@ -14,8 +14,8 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from evx.core.kit.masking import Withheld
 from evx.core.kit.redaction import Redaction
+from evx.core.kit.redaction.masking import Withheld
 from tests.support import tools
 from tests.support.secrets import SPELLINGS, noise, recognisable, survives
 

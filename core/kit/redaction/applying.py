@@ -18,8 +18,8 @@ import attrs
 from evx.core import registry, sightings
 from evx.core.codec import STORED, camel
 from evx.core.errors import EvxError
-from evx.core.kit.encoded import find_within
-from evx.core.kit.masking import Withheld, mask_of, masked, merged
+from evx.core.kit.redaction.encoded import find_within
+from evx.core.kit.redaction.masking import Withheld, mask_of, masked, merged
 from evx.core.plan import Plan
 from evx.core.redaction import REACH, Span, known_values
 from evx.core.spellings import Known
