@@ -196,7 +196,7 @@ def to_line(value: object) -> bytes:
 def to_document(value: Any) -> Iterator[str]:
     """Indented JSON in pieces, with each item of a top-level list on one line, so that a long one stays cheap."""
     fields = value if isinstance(value, dict) else attrs.asdict(value, recurse=False)
-    for number, (key, item) in enumerate(fields.items()):
+    for number, (key, item) in enumerate(sorted(fields.items(), key=lambda field: field[0] != "schema")):
         yield f"{',' if number else '{'}\n  {json.dumps(camel(key))}: "
         if isinstance(item, tuple | list) and item:
             for index, element in enumerate(item):

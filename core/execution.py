@@ -22,7 +22,7 @@ from evx.core.plan import Plan, Slot
 from evx.core.process import Stop
 from evx.core.record import Line, Record, Run
 from evx.core.scratch import clear_remnants, scratch
-from evx.core.trial import Ending, Status, Trial
+from evx.core.trial import Status, Trial
 from evx.core.workshop import DISK_FULL, Order, Workshop
 
 if TYPE_CHECKING:
@@ -150,7 +150,9 @@ class _Loop:
             return Order(slot=slot, attempt=last.attempt, kept=last)
         for policy in self.policies:
             if stand_in := policy(slot, self.run):
-                self.record.append(Line(trial=stand_in), sync=False)
+                self.record.append(
+                    Line(trial=attrs.evolve(stand_in, attempt=stand_in.attempt or last.attempt)), sync=False
+                )
                 self._tell("trial_ended", slot)
                 return None
         return Order(slot=slot, attempt=last.attempt + 1)
@@ -158,16 +160,13 @@ class _Loop:
     def _keep(self, slot: Slot, trial: Trial) -> None:
         self.record.append(Line(trial=trial))
         self.record.full |= trial.reason == DISK_FULL
-        if trial.ending is Ending.OUTAGE and self._open(trial):
-            self.waiting.append(slot)  # At the back, which gives the provider time to recover.
+        if self.starts_agents and self.run.will_retry(trial):
+            self.waiting.appendleft(slot)
         self._tell("trial_ended", slot)
 
     def _open(self, trial: Trial) -> bool:
-        """Whether a slot still has work to do. A failed trial never has."""
-        if not self.starts_agents:
-            return trial.awaits_verdict
-        outages = sum(earlier.ending is Ending.OUTAGE for earlier in self.run.tries.get(trial.id, ()))
-        return trial.status is Status.SKIPPED or (trial.ending is Ending.OUTAGE and outages <= self.plan.limits.retries)
+        """Whether a slot still has work to do."""
+        return (not trial.settled or self.run.will_retry(trial)) if self.starts_agents else trial.awaits_verdict
 
     def _obstacle(self) -> BaseException | None:
         if self.stop.requested:

@@ -122,6 +122,7 @@ class Observation:
 
     events: tuple[Event, ...] = ()
     usage: Usage | None = None
+    treated: bool | None = None
     outage: str | None = None
 
 

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import attrs
 
+from evx.core.trace import Price
+
 
 @attrs.frozen(kw_only=True)
 class Check:
@@ -24,6 +26,15 @@ class Task:
 
 
 @attrs.frozen(kw_only=True)
+class Page:
+    """What a sandbox serves in place of the page at a URL."""
+
+    url: str
+    sha256: str
+    media_type: str
+
+
+@attrs.frozen(kw_only=True)
 class Arm:
     """One way to attempt a task: a variant of an experiment, or a cell of a matrix."""
 
@@ -38,6 +49,9 @@ class Arm:
     write: bool = False
     scripted: bool = False
     overlay: str | None = None  # The digest of files laid over the task's.
+    pages: tuple[Page, ...] = ()
+    price: Price | None = None  # In place of any cost that is reported or listed.
+    options: dict[str, Any] = attrs.Factory(dict)  # The job's own.
     surface: str | None = None
     sandbox: str = "local"
     sandbox_options: dict[str, Any] = attrs.Factory(dict)
@@ -67,6 +81,7 @@ class Limits:
     timeout_seconds: float = 600
     concurrency: int = 2
     retries: int = 0  # Further tries for a trial whose agent could not be measured.
+    budget_usd: float | None = None
     output_bytes: int = 64 << 20  # For each stream of each process.
 
 
@@ -89,6 +104,7 @@ class Plan:
     limits: Limits = Limits()
     executor: str = "local"
     secrets: tuple[str, ...] = ()  # Names of variables whose values must not leave the record.
+    treatment: str | None = None  # The digest of phrases that are meant to reach the model in one arm only.
     source: dict[str, Any] = attrs.Factory(dict)  # The job's own declaration, such as a manifest.
     tasks: tuple[Task, ...]
     arms: tuple[Arm, ...]

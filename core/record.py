@@ -21,10 +21,11 @@ from evx.core.plan import Plan
 from evx.core.redaction import known_values
 from evx.core.scratch import locked
 from evx.core.store import Store, replacing, sync_folder
-from evx.core.trial import Ending, Status, Trial
+from evx.core.trial import Ending, Trial
 
 T = TypeVar("T")
 _RESERVE_BYTES = 8 << 20
+_UNMEASURED = (Ending.OUTAGE, Ending.INTERRUPTED)
 
 
 @attrs.frozen(kw_only=True)
@@ -55,6 +56,21 @@ class Line:
     trial: Trial | None = None
 
 
+@attrs.define
+class Spend:
+    """The cost of every try so far."""
+
+    known: float = 0
+    dearest: float = 0
+    unpriced: int = 0  # Tries that ran and have no cost on record. Outages and cancellations do not count.
+
+    def add(self, trial: Trial) -> None:
+        cost = trial.usage.cost_usd
+        self.known += cost or 0
+        self.dearest = max(self.dearest, cost or 0)
+        self.unpriced += cost is None and trial.ending.started and trial.ending not in _UNMEASURED
+
+
 @attrs.define(kw_only=True)
 class Run:
     """All that a record says."""
@@ -64,6 +80,7 @@ class Run:
     versions: dict[str, list[str]] = attrs.Factory(dict)  # Several, when a part was upgraded before a resume.
     controls: dict[str, Trial] = attrs.Factory(dict)
     tries: dict[str, list[Trial]] = attrs.Factory(dict)  # By slot, oldest first.
+    spend: Spend = attrs.Factory(Spend)
 
     def trial(self, slot_id: str) -> Trial:
         """The try that counts."""
@@ -77,13 +94,20 @@ class Run:
             self.controls[line.control.id] = line.control
         if line.trial:
             tries = self.tries.setdefault(line.trial.id, [])
-            if tries and (tries[-1].ending is Ending.NOT_STARTED or tries[-1].awaits_verdict):
+            if not (tries and tries[-1].awaits_verdict):
+                self.spend.add(line.trial)
+            if tries and (tries[-1].awaits_verdict or not tries[-1].ending.started):
                 tries.pop()  # It held the place of this one.
             tries.append(line.trial)
 
+    def will_retry(self, trial: Trial) -> bool:
+        """Only when the agent could not be measured. A failed trial is never rolled again."""
+        outages = sum(earlier.ending is Ending.OUTAGE for earlier in self.tries.get(trial.id, ()))
+        return trial.ending is Ending.OUTAGE and outages <= self.plan.limits.retries
+
     @property
     def settled(self) -> bool:
-        return all(self.trial(slot.id).status is not Status.SKIPPED for slot in self.plan.slots)
+        return all(self.trial(slot.id).settled for slot in self.plan.slots)
 
 
 class Record:
@@ -98,6 +122,7 @@ class Record:
     @classmethod
     def open(cls, folder: Path) -> "Record":
         """Read a run. Use `writing` to add to it."""
+        folder = folder.parent if folder.name == "result.json" else folder
         if not (folder / "run.json").is_file():
             fix = "Name the output folder of a run. If it was killed before that folder appeared, start it again."
             raise EvxError("run_not_found", f"{folder} holds no run.", fix=fix)

@@ -25,6 +25,11 @@ class Ending(enum.StrEnum):
     OUTAGE = "outage"
     INTERRUPTED = "interrupted"
     NOT_STARTED = "not_started"
+    UNNEEDED = "unneeded"  # The run had its answer without it.
+
+    @property
+    def started(self) -> bool:
+        return self not in (Ending.NOT_STARTED, Ending.UNNEEDED)
 
 
 @attrs.frozen
@@ -58,12 +63,17 @@ class Trial:
     seconds: float | None = None  # The agent's own time.
     model: str | None = None
     usage: Usage = Usage()
+    treated: bool | None = None
     verdicts: tuple[Verdict, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
 
     @classmethod
-    def skipped(cls, id: str, reason: str) -> "Trial":
-        return cls(id=id, attempt=0, status=Status.SKIPPED, reason=reason, ending=Ending.NOT_STARTED)
+    def skipped(cls, id: str, reason: str, ending: Ending = Ending.NOT_STARTED) -> "Trial":
+        return cls(id=id, attempt=0, status=Status.SKIPPED, reason=reason, ending=ending)
+
+    @property
+    def settled(self) -> bool:
+        return self.status is not Status.SKIPPED or self.ending is Ending.UNNEEDED
 
     @property
     def awaits_verdict(self) -> bool:

@@ -94,6 +94,7 @@ class Workshop:
                 seconds=round(exit.seconds, 4),
                 model=trace.model,
                 usage=trace.usage,
+                treated=trace.treated,
                 artifacts=evidence.artifacts,
             )
             subject = Subject(trace=trace, facts=stage.provision.facts)
@@ -176,11 +177,13 @@ def _run_agent(stage: Stage) -> tuple[Exit, Trace]:
         trace = Trace(complete=False, outage=f"its stream could not be read: {describe(error)}")
     # An agent that got to its end has outlived whatever outage was seen.
     outage = seen.outage if exit.ending is not Ending.FINISHED or not trace.complete else None
+    usage = _reconciled(trace.usage, seen.usage)
     return exit, attrs.evolve(
         trace,
         answer=well_formed(trace.answer),
         events=(*trace.events, *seen.events),
-        usage=_reconciled(trace.usage, seen.usage),
+        usage=stage.arm.price.applied(usage) if stage.arm.price else usage,
+        treated=seen.treated,
         outage=trace.outage or (None if trace.failure else outage),
     )
 

@@ -15,6 +15,8 @@ from evx.harnesses.transcript import Json, Transcript, exit_code_in, text_of
 
 _URL = "https://api.anthropic.com"
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+# WebFetch asks Anthropic about each domain first, which it cannot do from a sandbox.
+_SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True, "skipWebFetchPreflight": True}
 _READ_TOOLS = "Read,Grep,Glob,Skill"
 _WRITE_TOOLS = "Bash,Edit,Write,NotebookEdit,Read,Grep,Glob,Skill,WebFetch"
 
@@ -39,12 +41,7 @@ class Claude(AgentCli):
         arm, provider = setting.arm, setting.provider
         # The workspace's instructions and skills load, since they may be what is tested. Its hooks and servers do not.
         flags = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence", "--strict-mcp-config"]
-        flags += [
-            "--setting-sources",
-            "project",
-            "--settings",
-            '{"disableAllHooks":true,"disableSkillShellExecution":true}',
-        ]
+        flags += ["--setting-sources", "project", "--settings", json.dumps(_SETTINGS)]
         # bypassPermissions would be simpler, but is refused to root.
         flags += ["--permission-mode", "dontAsk"]
         allowed = [_WRITE_TOOLS if arm.write else "Skill", *(f"mcp__{server.name}" for server in setting.mcp)]

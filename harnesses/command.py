@@ -14,6 +14,7 @@ from evx.core.trace import MAX_EVENT_TEXT, Event, Trace
 class CommandHarness:
     inherited: tuple[str, ...] = ()
     attaches_mcp = False
+    reports_usage = False
     can_be_read_only = False
 
     def validate(self, arm: Arm) -> None:

@@ -35,7 +35,7 @@ class OpenCode(RoutingCli):
         arm, provider = setting.arm, setting.provider
         # A title saves a model call that no stream counts. Without --auto, one refused permission ends the run.
         flags = ["run", "--pure", "--format", "json", "--title", "trial", "--auto", f"--model={'/'.join(route(arm))}"]
-        flags += ["--dir", setting.workspace, "--print-logs", "--log-level", "ERROR"]
+        flags += ["--dir", setting.workspace, "--print-logs", "--log-level", "WARN"]
         flags += [f"--variant={arm.effort}"] if arm.effort else []
         env = {f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF}
         env["OPENCODE_CONFIG_CONTENT"] = json.dumps(_config(setting))
@@ -76,8 +76,11 @@ class OpenCode(RoutingCli):
                     said = (error.get("name"), data.get("statusCode"), data.get("message"))
                     transcript.provider_error = " ".join(str(word) for word in said if word)
         transcript.usage = Usage.total(steps)
+        log = "".join(exit.stderr.lines())  # The stream says nothing of the next two.
+        if down := re.search(f'message="server unavailable" key={_MCP}(\\S+)_ ', log):
+            transcript.outage = f"the MCP server {down[1]} did not start"
         if exit.ending is Ending.TIMED_OUT:
-            transcript.provider_error = transcript.provider_error or _retrying(exit.stderr.tail(20_000), latest)
+            transcript.provider_error = transcript.provider_error or _retrying(log, latest)
         return transcript.trace(exit)
 
 
@@ -122,7 +125,7 @@ def _usage(tokens: Json, cost: float | None) -> Usage:
 
 
 def _retrying(log: str, since_ms: int) -> str | None:
-    """While OpenCode retries a refused request, only its log says so."""
+    """The provider's last refusal, if nothing has happened since."""
     errors = re.findall(r'^timestamp=(\S+) .*message="stream error".* error\.error=(.*)', log, re.M)
     if errors and datetime.datetime.fromisoformat(errors[-1][0]).timestamp() * 1000 >= since_ms:
         return str(errors[-1][1]).strip('"')

@@ -19,7 +19,7 @@ _FORM = '{"passed": true or false, "reason": "...", "metrics": {}}'
 
 
 class CommandVerifier:
-    """Options: `argv` and `timeoutSeconds`."""
+    """Options: `argv`, `env` and `timeoutSeconds`."""
 
     def verify(self, subject: Subject, check: Check) -> Verdict:
         site = subject.site
@@ -29,7 +29,7 @@ class CommandVerifier:
         with open(descriptor, "wb") as file:
             file.write(subject.trace.answer.encode(errors="replace"))
         env = {**os.environ, "PWD": site.root, "EVX_WORKSPACE": str(site.workspace), "EVX_ANSWER_FILE": answer_file}
-        command = Command(argv=rooted(check.options["argv"], site.root), cwd=site.root, env=env)
+        command = Command(argv=rooted(check.options["argv"], site.root), cwd=site.root, env=env | check.options["env"])
         exit = site.runner.run(command, check.options["timeoutSeconds"])
         site.keep(f"{check.name}.stdout", exit.stdout.file)
         site.keep(f"{check.name}.stderr", exit.stderr.file)

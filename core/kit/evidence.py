@@ -17,6 +17,8 @@ def verify_evidence(record: Record) -> int:
             (folders if artifact.name == "changes.json" else owners).setdefault(
                 artifact.sha256, f"{artifact.name} of {trial.id}"
             )
+    owners |= {page.sha256: f"the page {page.url} of {arm.id}" for arm in run.plan.arms for page in arm.pages}
+    owners |= {run.plan.treatment: "the treatment's phrases"} if run.plan.treatment else {}
     owner = ""
     try:
         for sha256, owner in folders.items():

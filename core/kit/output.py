@@ -47,3 +47,26 @@ def respond_with_result(result: Any, summary: str, folder: Path, as_json: bool, 
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def points(change: float) -> str:
+    """A change of a rate, in percentage points."""
+    return f"{change * 100:+.1f}".removesuffix(".0")
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def share(typed: str, least: float = 0) -> float:
+    """Parses an option such as `0.3` or `30%`."""
+    text = str(typed).strip()
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = float("nan")
+    if not least <= value <= 1:
+        raise typer.BadParameter(f'"{text}" is not a share from {least} to 1, such as 0.3 or 30%.')
+    return value

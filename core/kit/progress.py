@@ -9,11 +9,11 @@ from pathlib import Path
 
 from evx.core.errors import EvxError
 from evx.core.execution import Listener, Update
-from evx.core.kit.output import dollars, print_text
+from evx.core.kit.output import dollars, duration, print_text
 from evx.core.kit.redaction import Redaction
 from evx.core.record import Run
 from evx.core.text import clip
-from evx.core.trial import Ending, Status, Trial
+from evx.core.trial import Status, Trial
 
 _SECONDS_BETWEEN_LINES = 10
 _ERRORS_SHOWN = 5
@@ -26,27 +26,22 @@ class Tally:
         self.total = len(run.plan.slots)
         self.counts: collections.Counter[Status] = collections.Counter()
         self._scripted = any(arm.scripted for arm in run.plan.arms)
+        self._spend = run.spend
         self._status: dict[str, Status] = {}
-        self._costs: dict[tuple[str, int], float | None] = {}
-        self._spent, self._unpriced = 0.0, 0
         for tries in run.tries.values():
-            for trial in tries:
-                self.add(trial)
+            if tries[-1].settled:
+                self.add(tries[-1])
         self._clock, self._started, self._done_before = clock, clock(), self.done
 
     @property
     def done(self) -> int:
-        return self.counts.total() - self.counts[Status.SKIPPED]
+        return len(self._status)
 
     def add(self, trial: Trial) -> None:
         if trial.id in self._status:
             self.counts[self._status[trial.id]] -= 1
         self._status[trial.id] = trial.status
         self.counts[trial.status] += 1
-        if trial.ending is not Ending.NOT_STARTED and (trial.id, trial.attempt) not in self._costs:
-            self._costs[trial.id, trial.attempt] = cost = trial.usage.cost_usd
-            self._spent += cost or 0
-            self._unpriced += cost is None
 
     def line(self) -> str:
         counts = ", ".join(f"{self.counts[status]:,} {status}" for status in Status if self.counts[status])
@@ -56,21 +51,15 @@ class Tally:
     def _time_left(self) -> str:
         elapsed, done = self._clock() - self._started, self.done - self._done_before
         if self.done == self.total:
-            return f"took {_duration(elapsed)}"
-        return f"{_duration(elapsed / done * (self.total - self.done))} left" if done else "time left unknown"
+            return f"took {duration(elapsed)}"
+        return f"{duration(elapsed / done * (self.total - self.done))} left" if done else "time left unknown"
 
     def _money(self) -> str:
         if self._scripted:
             return "scripted, $0 spent"
-        if self._unpriced and self._unpriced == len(self._costs):
+        if self._spend.unpriced and not self._spend.known:
             return "cost unknown"
-        return f"{'at least ' if self._unpriced else ''}{dollars(self._spent)} spent"
-
-
-def _duration(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+        return f"{'at least ' if self._spend.unpriced else ''}{dollars(self._spend.known)} spent"
 
 
 @contextlib.contextmanager

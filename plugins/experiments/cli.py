@@ -2,18 +2,20 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import attrs
 import typer
 
 from evx.core.codec import STORED, WRITTEN
-from evx.core.kit.output import JsonFlag, print_json, respond, respond_about_run, respond_with_result
+from evx.core.errors import EvxError
+from evx.core.kit.output import JsonFlag, print_json, respond, respond_about_run, respond_with_result, share
 from evx.core.kit.schemas import json_schema
 from evx.core.plan import Plan
 from evx.core.record import Header, Line
 from evx.core.trace import Trace
 from evx.core.trees import Tree
-from evx.plugins.experiments import review, validation
+from evx.plugins.experiments import forecast, review, validation
 from evx.plugins.experiments.job import run_experiment
 from evx.plugins.experiments.manifest import INVALID, Manifest, as_manifest, read_manifest
 from evx.plugins.experiments.result import Result
@@ -78,10 +80,45 @@ def validate(
     else:
         manifest = as_manifest(data, file)
         review.review(manifest, file, files=not schema_only)
-        report |= {"kind": "manifest", "scripted": manifest.agent.scripted, "trials": 2 * manifest.repetitions}
-        note = f"It declares {2 * manifest.repetitions:,} trials." + " Its files were not checked." * schema_only
+        trials = 2 * manifest.repetitions * len(manifest.keyed_tasks)
+        report |= {"kind": "manifest", "scripted": manifest.scripted, "trials": trials}
+        note = f"It declares {trials:,} trials." + " Its files were not checked." * schema_only
     note += " Its agent is scripted." * bool(report["scripted"])
     respond(report | {"note": note}, f"{file} is a valid {report['kind']}. {note}", as_json)
+
+
+def _share(help: str, least: float = 0) -> Any:
+    return typer.Option(parser=lambda text: share(text, least), metavar="SHARE", help=help)
+
+
+@experiment.command()
+def plan(
+    baseline: Annotated[float | None, _share("The pass rate now, such as 0.5 or 50%.")] = None,
+    effect: Annotated[float | None, _share("The smallest change that matters, such as 0.3.", -1)] = None,
+    candidate: Annotated[float | None, _share("Or the pass rate after that change.")] = None,
+    pilot: Annotated[Path | None, typer.Option(help="A small run to take the rate, cost and time from.")] = None,
+    power: Annotated[float, _share("The chance of showing the change, if it is real.", 0.5)] = 0.8,
+    cost_per_trial: Annotated[float | None, typer.Option(min=0, max=1e6, help="In dollars.")] = None,
+    seconds_per_trial: Annotated[float | None, typer.Option(min=0, max=1e6)] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="Trials at once. Default: the pilot's, or 2.")] = None,
+    budget: Annotated[
+        float | None, typer.Option(min=0, max=1e9, help="Also say what this many dollars can show.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say how many pairs, dollars and minutes an effect takes to show. Runs nothing."""
+    if baseline is None and pilot is None:
+        raise EvxError("usage", "State the pass rate now with --baseline, or name a --pilot run.")
+    if effect is not None and candidate is not None:
+        raise EvxError("usage", "Give --effect or --candidate, not both.")
+    known = forecast.from_pilot(validation.read_result(_file_in(pilot))) if pilot else forecast.Assumptions(baseline=0)
+    stated: dict[str, Any] = {"baseline": baseline, "power": power, "concurrency": concurrency, "budget_usd": budget}
+    stated |= {"cost_per_trial": cost_per_trial, "seconds_per_trial": seconds_per_trial}
+    known = attrs.evolve(known, **{key: value for key, value in stated.items() if value is not None})
+    if (change := effect if candidate is None else candidate - known.baseline) is not None:
+        known = attrs.evolve(known, effect=change, effect_from_pilot=False)
+    found = forecast.forecast(known)
+    respond(found, forecast.describe(found), as_json)
 
 
 @experiment.command()
@@ -104,8 +141,8 @@ def compare(
 ) -> None:
     """Recompute the comparison of one result from its trials."""
     file = _file_in(file)
-    result = validation.as_result(validation.read_document(file, validation.INVALID), file)
-    about = {"name": result.manifest.name, "scripted": result.scripted, "variants": result.variants}
+    result = validation.read_result(file)
+    about = {key: getattr(result, key) for key in ("scripted", "variants", "differences", "treatment", "tasks")}
     respond_about_run(STORED.plain(result.comparison) | about, summarize(result), file.parent, as_json)
 
 

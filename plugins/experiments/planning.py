@@ -1,28 +1,38 @@
 """From a manifest to a plan."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
 
 from evx.core import pins, trees
 from evx.core.codec import STORED
+from evx.core.kit.budget import require_prices
 from evx.core.plan import Arm, Check, Control, Limits, Pin, Plan, Slot, Task
 from evx.core.store import Store
 from evx.core.text import well_formed
-from evx.plugins.experiments.manifest import Manifest
+from evx.plugins.experiments import treatment
+from evx.plugins.experiments.manifest import VARIANTS, Manifest, TaskSpec, VerifierSpec
 
-TASK = "task"
-VARIANTS = ("baseline", "candidate")
 _LEAST_VERIFIER_SECONDS = 10  # A tight limit on the agent should not turn a busy machine into verifier errors.
 
 
 def make_plan(manifest: Manifest, path: Path, store: Store) -> Plan:
     root, limits = root_of(path), manifest.limits
-    files = _frozen(manifest.task.workspace, root, store)
-    overlays = {name: _frozen(getattr(manifest.variants, name).overlay, root, store) for name in VARIANTS}
-    unchecked = Plan(
+    specs = manifest.keyed_tasks.values()
+    frozen = {folder: _frozen(folder, root, store) for folder in {task.workspace for task in specs}}
+    tasks = tuple(Task(id=t.id, prompt=well_formed(t.prompt), files=frozen[t.workspace], checks=()) for t in specs)
+    arms = tuple(
+        attrs.evolve(
+            make_arm(manifest, name),
+            overlay=_frozen(variant.overlay, root, store),
+            pages=treatment.freeze_pages(variant.pages, root, store),
+        )
+        for name, variant in manifest.named_variants.items()
+    )
+    servers = [server for name in VARIANTS for server in (manifest.agent_of(name).mcp or {}).values()]
+    plan = Plan(
         name=manifest.name,
         job="experiment",
         root=str(root),
@@ -31,73 +41,101 @@ def make_plan(manifest: Manifest, path: Path, store: Store) -> Plan:
             timeout_seconds=limits.timeout_seconds,
             concurrency=limits.concurrency,
             retries=limits.retries,
+            budget_usd=limits.budget_usd,
             output_bytes=limits.output_megabytes << 20,
         ),
-        tasks=(Task(id=TASK, prompt=well_formed(manifest.task.prompt), files=files, checks=()),),
-        arms=tuple(attrs.evolve(make_arm(manifest, name), overlay=overlays[name]) for name in VARIANTS),
-        pins=tuple(pins.pin(manifest.agent.argv or (), root, "agent", cwd_is_root=False)),
-        slots=tuple(slots(manifest)),
+        secrets=tuple(sorted({name for server in servers for name in (*server.env, server.token_env) if name})),
+        tasks=tasks,
+        arms=arms,
+        pins=tuple(_agent_pins(manifest, root)),
+        slots=tuple(slots(manifest, [task.id for task in tasks])),
     )
-    return with_verifier(unchecked, manifest, path, store)
+    require_prices(plan)
+    return with_verifiers(attrs.evolve(plan, treatment=treatment.phrases(plan, store)), manifest, path, store)
 
 
-def with_verifier(plan: Plan, manifest: Manifest, path: Path, store: Store) -> Plan:
-    """The plan with the manifest's verifier and controls in place of any that it had."""
-    root, verifier = root_of(path), manifest.verifier
-    timeout = verifier.timeout_seconds or max(manifest.limits.timeout_seconds, _LEAST_VERIFIER_SECONDS)
-    check = Check(name="verifier", verifier="command", options={"argv": list(verifier.argv), "timeoutSeconds": timeout})
-    declared = {"positive": verifier.controls.positive, "negative": verifier.controls.negative}
+def with_verifiers(plan: Plan, manifest: Manifest, path: Path, store: Store) -> Plan:
+    """The plan with the manifest's verifiers and controls in place of any that it had."""
+    root = root_of(path)
+    verifiers = {task.id: _verifier_of(task, manifest) for task in manifest.keyed_tasks.values()}
     controls = [
         Control(
-            id=name,
-            task=TASK,
+            id=name if manifest.task else f"{id}-{name}",
+            task=id,
             passes=name == "positive",
             overlay=_frozen(control.overlay, root, store),
             answer=well_formed(control.answer),
         )
-        for name, control in declared.items()
+        for id, verifier in verifiers.items()
+        for name, control in attrs.asdict(verifier.controls, recurse=False).items()
         if control
     ]
-    agent_pins: list[Pin] = [pin for pin in plan.pins if pin.role == "agent"]
+    words = [word for verifier in verifiers.values() for word in verifier.argv]
     return attrs.evolve(
         plan,
         root=str(root),
-        source={"file": path.name, "manifest": STORED.plain(manifest)},
-        tasks=tuple(attrs.evolve(task, checks=(check,)) for task in plan.tasks),
+        source=plan.source | {"file": path.name, "manifest": STORED.plain(manifest)},
+        tasks=tuple(attrs.evolve(task, checks=(_check(task, verifiers[task.id], manifest),)) for task in plan.tasks),
         controls=tuple(controls),
-        pins=(*agent_pins, *pins.pin(verifier.argv, root, "check", cwd_is_root=True)),
+        pins=(*(pin for pin in plan.pins if pin.role == "agent"), *pins.pin(words, root, "check", cwd_is_root=True)),
     )
 
 
 def make_arm(manifest: Manifest, name: str) -> Arm:
-    agent, options = manifest.agent, dict(manifest.execution)
+    """All of a variant but its files."""
+    agent, options = manifest.agent_of(name), dict(manifest.execution)
+    isolated = any(manifest.agent_of(each).write or variant.pages for each, variant in manifest.named_variants.items())
     return Arm(
         id=name,
         harness=agent.harness.strip().lower(),
         argv=agent.argv or (),
-        env=agent.env,
+        env=agent.env or (),
         model=agent.model,
         effort=agent.effort and agent.effort.strip().lower(),
         base_url=agent.base_url,
         api_key_env=agent.api_key_env,
-        write=agent.write,
-        scripted=agent.scripted,
-        sandbox=str(options.pop("kind", "confined" if agent.write else "local")).strip().lower(),
+        write=bool(agent.write),
+        scripted=bool(agent.scripted),
+        price=manifest.prices.get(agent.model or ""),
+        options={key: STORED.plain(value) for key, value in (("bin", agent.bin), ("mcp", agent.mcp)) if value},
+        sandbox=str(options.pop("kind", "confined" if isolated else "local")).strip().lower(),
         sandbox_options=options,
     )
 
 
-def slots(manifest: Manifest) -> Iterator[Slot]:
-    """Pair by pair, with a seeded coin for which variant goes first. `random()` is stable across Python versions."""
+def slots(manifest: Manifest, tasks: Sequence[str]) -> Iterator[Slot]:
+    """Round by round, with a seeded coin for which of a pair goes first. `random()` is the same in every Python."""
     coin = random.Random(manifest.seed)
     width = len(str(manifest.repetitions))
-    for pair in range(1, manifest.repetitions + 1):
-        for name in VARIANTS if coin.random() < 0.5 else reversed(VARIANTS):
-            yield Slot(id=f"{pair:0{width}}-{name}", task=TASK, arm=name, repeat=pair)
+    for repeat in range(1, manifest.repetitions + 1):
+        for task in tasks:
+            pair = f"{repeat:0{width}}" if manifest.task else f"{repeat:0{width}}-{task}"
+            for name in VARIANTS if coin.random() < 0.5 else reversed(VARIANTS):
+                yield Slot(id=f"{pair}-{name}", task=task, arm=name, repeat=repeat)
 
 
 def root_of(path: Path) -> Path:
     return path.absolute().parent.resolve()
+
+
+def _verifier_of(task: TaskSpec, manifest: Manifest) -> VerifierSpec:
+    verifier = task.verifier or manifest.verifier
+    assert verifier, "`review` refuses a task without one."
+    return verifier
+
+
+def _check(task: Task, verifier: VerifierSpec, manifest: Manifest) -> Check:
+    timeout = verifier.timeout_seconds or max(manifest.limits.timeout_seconds, _LEAST_VERIFIER_SECONDS)
+    options = {"argv": list(verifier.argv), "env": {"EVX_TASK": task.id}, "timeoutSeconds": timeout}
+    return Check(name="verifier", verifier="command", options=options)
+
+
+def _agent_pins(manifest: Manifest, root: Path) -> list[Pin]:
+    words: list[str] = []
+    for agent in map(manifest.agent_of, VARIANTS):
+        words += [*(agent.argv or ()), *(word for server in (agent.mcp or {}).values() for word in server.argv or ())]
+        words += [str(file) for folder in agent.bin or () for file in sorted((root / folder).iterdir())]
+    return pins.pin(words, root, "agent", cwd_is_root=False)
 
 
 def _frozen(folder: str | None, root: Path, store: Store) -> str | None:

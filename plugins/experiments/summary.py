@@ -2,11 +2,13 @@
 
 import collections
 import textwrap
+from collections.abc import Callable, Iterator
 
-from evx.core.kit.output import dollars
+from evx.core.kit.output import dollars, points
 from evx.core.text import clip
-from evx.core.trial import Status
-from evx.plugins.experiments.result import Result, Totals
+from evx.core.trial import Ending, Status
+from evx.plugins.experiments.manifest import VARIANTS
+from evx.plugins.experiments.result import Result
 
 _HEADLINES = {
     "improved": "IMPROVED: the candidate passes more often than the baseline.",
@@ -14,60 +16,111 @@ _HEADLINES = {
     "inconclusive": "INCONCLUSIVE: these trials neither show a difference nor rule one out.",
     "incomplete": "INCOMPLETE: some trials were not measured, so nothing is concluded.",
 }
+_RULES = {"hoeffding": "Hoeffding", "betting": "betting", "sequential": "sequential"}
+_UNITS: dict[str, Callable[[float], str]] = {
+    "costUsd": lambda value: "+-"[value < 0] + dollars(abs(value)),
+    "tokens": "{:+,.0f} tokens".format,
+    "seconds": "{:+,.1f} s".format,
+}
 _BAR = 20
+_TASKS_SHOWN = 12
 
 
 def summarize(result: Result) -> str:
     manifest = result.manifest
-    agent = " ".join(filter(None, (manifest.agent.harness, manifest.agent.model, manifest.agent.effort)))
-    lines = [
+    agents = [manifest.agent_of(name) for name in VARIANTS]
+    names = dict.fromkeys(" ".join(filter(None, (agent.harness, agent.model, agent.effort))) for agent in agents)
+    heading = [
         f"{clip(manifest.name, 100)}: {clip(manifest.hypothesis, 300)}",
-        f"Agent: {agent}" + (" (SCRIPTED: no real model took part)" if result.scripted else ""),
-        "",
-        *(_row(name, totals, manifest.repetitions, result.scripted) for name, totals in result.variants.items()),
-        "",
-        _HEADLINES[result.comparison.status],
-        *_inference(result),
-        *_reasons(result),
-        *(
-            f"Note: {part} changed during the run: {', '.join(seen)}."
-            for part, seen in result.versions.items()
-            if seen[1:]
-        ),
+        f"Agent: {' against '.join(names)}" + " (SCRIPTED: no real model took part)" * result.scripted,
     ]
-    return "\n".join(lines)
-
-
-def _row(name: str, totals: Totals, planned: int, scripted: bool) -> str:
-    filled = round(_BAR * totals.passed / planned)
-    extras = [
-        f"{count:,} {word}" for word, count in (("errored", totals.errored), ("skipped", totals.skipped)) if count
-    ]
-    if totals.usage.input_tokens is not None and totals.usage.output_tokens is not None:
-        extras.append(f"{totals.usage.input_tokens + totals.usage.output_tokens:,} tokens")
-    if totals.usage.cost_usd is not None and not scripted:
-        extras.append(dollars(totals.usage.cost_usd))
-    passed = f"{totals.passed:>{len(f'{planned:,}')},} of {planned:,} passed ({totals.passed / planned:.0%})"
-    return f"  {name:9}  [{'#' * filled:.<{_BAR}}]  {', '.join([passed, *extras])}"
-
-
-def _inference(result: Result) -> list[str]:
-    comparison = result.comparison
-    if comparison.effect is None or comparison.interval is None:
-        return [f"{comparison.pairs:,} of {result.manifest.repetitions:,} pairs have both outcomes."]
-    low, high = comparison.interval
-    text = (
-        f"The pass rate changed by {_points(comparison.effect)} points over {comparison.pairs:,} pairs of trials. "
-        f"Allowing for chance, the true change is between {_points(low)} and {_points(high)} points "
-        f"(95% Hoeffding interval; exact test p = {comparison.discordant_p:.2g})."
+    verdict = [line for text in (*_inference(result), *_cautions(result)) for line in textwrap.wrap(text, 78)]
+    sections = (
+        heading,
+        [_row(name, result) for name in VARIANTS],
+        verdict,
+        _details(result),
+        _tasks(result),
+        _reasons(result),
     )
-    if comparison.status == "inconclusive":
-        text += " That range includes zero. A new run with more pairs would narrow it."
-    return textwrap.wrap(text, 78)
+    return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
-def _points(share: float) -> str:
-    return f"{share * 100:+.1f}".removesuffix(".0")
+def _row(name: str, result: Result) -> str:
+    totals, whole = result.variants[name], result.comparison.status != "incomplete"
+    trials = result.comparison.pairs if whole else len(result.trials) // 2
+    passed = sum(getattr(task, name) for task in result.tasks) if whole else totals.passed
+    notes = [f"{passed:>{len(f'{trials:,}')},} of {trials:,} passed ({passed / trials:.0%})"]
+    notes += [
+        f"{n:,} {word}" for word, n in (("errored", totals.errored), ("skipped", totals.skipped)) if n and not whole
+    ]
+    if totals.usage.tokens is not None:
+        notes.append(f"{totals.usage.tokens:,} tokens")
+    if totals.usage.cost_usd is not None and not result.scripted:
+        notes.append(dollars(totals.usage.cost_usd))
+    return f"  {name:9}  [{'#' * round(_BAR * passed / trials):.<{_BAR}}]  {', '.join(notes)}"
+
+
+def _inference(result: Result) -> Iterator[str]:
+    comparison, manifest, planned = result.comparison, result.manifest, len(result.trials) // 2
+    if comparison.effect is None or comparison.interval is None:
+        yield _HEADLINES[comparison.status]
+        yield f"{comparison.pairs:,} of {planned:,} pairs have both outcomes."
+        return
+    alike = comparison.status == "inconclusive" and comparison.within_margin
+    yield (
+        f"NO DIFFERENCE beyond the margin of {points(manifest.margin or 0)[1:]} points."
+        if alike
+        else _HEADLINES[comparison.status]
+    )
+    low, high = comparison.interval
+    scope = f" on {manifest.scope.replace('-', ' ')}" if len(result.tasks) > 1 else ""
+    exact = "" if comparison.descriptive else f"; exact test p = {comparison.discordant_p:.2g}"
+    yield (
+        f"The pass rate changed by {points(comparison.effect)} points over {comparison.pairs:,} pairs of trials. "
+        f"Allowing for chance, the true change{scope} is between {points(low)} and {points(high)} points "
+        f"(95% {_RULES[comparison.rule]} interval{exact})."
+    )
+    if comparison.stopped_early:
+        yield f"It stopped early, of up to {planned:,} pairs. That tends to overstate the change: rely on the range."
+    if comparison.status == "inconclusive" and not alike and result.tasks[1:] and manifest.rule.similar_tasks:
+        yield "That range includes zero. If the tasks disagree, only more tasks will narrow it."
+    elif comparison.status == "inconclusive" and not alike:
+        yield "That range includes zero. `evx experiment plan` says how many pairs a new run would need."
+
+
+def _cautions(result: Result) -> Iterator[str]:
+    if seen := result.treatment:
+        reach = f"{seen.candidate.reached:,} of {seen.candidate.watched:,}"
+        yield f"The candidate's new text reached the model in {reach} of its trials."
+        if seen.control_saw_it:
+            yield f"WARNING: the baseline saw it too, in {seen.baseline.reached:,} trials, so it is no clean control."
+    for part, versions in result.versions.items():
+        if versions[1:]:
+            yield f"Note: {part} changed during the run: {', '.join(versions)}."
+
+
+def _details(result: Result) -> list[str]:
+    """Left out for a scripted agent, whose time and tokens mean nothing."""
+    lines = []
+    for name, estimate in () if result.scripted else result.differences.items():
+        low, high = (_UNITS[name](end) for end in estimate.interval or (estimate.value,) * 2)
+        lines.append(f"  {_UNITS[name](estimate.value)} for each candidate trial ({low} to {high})")
+    for name, totals in result.variants.items() if len(result.tasks) > 1 else ():
+        for each in totals.repeats[1:3][-1:]:
+            lines.append(
+                f"  {name}: pass@{each.k} {each.pass_at_k.value:.0%}, pass^{each.k} {each.pass_hat_k.value:.0%}"
+            )
+    return lines
+
+
+def _tasks(result: Result) -> list[str]:
+    moved = sorted(
+        (task for task in result.tasks if task.candidate != task.baseline), key=lambda t: t.candidate - t.baseline
+    )
+    lines = [f"  {task.id}: {task.baseline:,} -> {task.candidate:,} of {task.pairs:,}" for task in moved[:_TASKS_SHOWN]]
+    heading = f"Passes changed in {len(moved):,} of {len(result.tasks):,} tasks, the worst first:"
+    return [heading, *lines] if lines and len(result.tasks) > 1 else []
 
 
 def _reasons(result: Result) -> list[str]:
@@ -75,8 +128,8 @@ def _reasons(result: Result) -> list[str]:
     counts = collections.Counter(
         (row.verdict, row.variant, clip(" ".join(row.reason.split()), 200))
         for row in result.trials
-        if row.verdict is not Status.PASSED
+        if row.verdict is not Status.PASSED and row.ending is not Ending.UNNEEDED
     )
     commonest = sorted(counts.most_common(), key=lambda item: item[0][0] is Status.FAILED)[:4]
     lines = [f"  {count:,} {variant} {verdict}: {reason}" for (verdict, variant, reason), count in commonest]
-    return ["", "Why trials did not pass:", *lines] if lines else []
+    return ["Why trials did not pass:", *lines] if lines else []

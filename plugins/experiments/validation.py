@@ -14,8 +14,9 @@ from evx.core.kit.evidence import verify_evidence
 from evx.core.kit.files import fitted, invalid, read_data
 from evx.core.record import Record, require_schema
 from evx.core.trial import Ending, Status
+from evx.plugins.experiments.analysis import analyse
 from evx.plugins.experiments.planning import slots
-from evx.plugins.experiments.result import Result, comparison_of, make_result, totals_of
+from evx.plugins.experiments.result import Result, make_result
 
 INVALID = "result_invalid"
 
@@ -24,6 +25,10 @@ def read_document(path: Path, code: str) -> Any:
     """A result may be far longer than any manifest."""
     limits = {"max_bytes": 1 << 30, "max_values": 50_000_000} if path.suffix.lower() == ".json" else {}
     return read_data(path, code, **limits)
+
+
+def read_result(path: Path) -> Result:
+    return as_result(read_document(path, INVALID), path)
 
 
 def is_result(data: object) -> bool:
@@ -60,17 +65,17 @@ def check_evidence(result: Result, path: Path) -> int:
 
 
 def _contradictions(result: Result) -> Iterator[str]:
-    planned = [(slot.id, slot.arm, slot.repeat) for slot in slots(result.manifest)]
-    if [(row.id, row.variant, row.pair) for row in result.trials] != planned:
+    tasks = [task.id for task in result.manifest.keyed_tasks.values()] or [task.id for task in result.tasks]
+    planned = [(slot.id, slot.arm, slot.task, n // 2 + 1) for n, slot in enumerate(slots(result.manifest, tasks))]
+    if not planned or [(row.id, row.variant, row.task, row.pair) for row in result.trials] != planned:
         yield f"trials are not the {len(planned):,} that the manifest and its seed declare."
         return
     for index, row in enumerate(result.trials):
         if row.verdict is Status.PASSED and row.ending is not Ending.FINISHED:
             yield f"trials[{index}] passed, although its agent did not finish."
-    if not _agree(result.comparison, comparison_of(result.trials, result.manifest)):
-        yield "comparison does not follow from the trials."
-    if not _agree(result.variants, totals_of(result.trials)):
-        yield "variants does not follow from the trials."
+    for name, computed in attrs.asdict(analyse(result.trials, tasks, result.manifest), recurse=False).items():
+        if not _agree(getattr(result, name), computed):
+            yield f"{name} does not follow from the trials."
 
 
 def _agree(stored: Any, computed: Any) -> bool:
@@ -83,4 +88,6 @@ def _agree(stored: Any, computed: Any) -> bool:
         return _agree(tuple(sorted(stored.items())), tuple(sorted(computed.items())))
     if isinstance(stored, tuple) and isinstance(computed, tuple):
         return len(stored) == len(computed) and all(map(_agree, stored, computed))
-    return isinstance(stored, float) and isinstance(computed, float) and math.isclose(stored, computed)
+    return all(isinstance(each, int | float) for each in (stored, computed)) and math.isclose(
+        stored, computed, abs_tol=1e-12
+    )

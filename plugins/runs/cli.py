@@ -24,14 +24,19 @@ def resume(
         bool,
         typer.Option("--retry-errored", help="In a new run, try again where the provider or sandbox was at fault."),
     ] = False,
+    budget: Annotated[
+        float | None,
+        typer.Option(min=0, max=1e9, help="In a new run, go on until the total spent is this many dollars."),
+    ] = None,
     output: OutputOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Finish a run that was interrupted. Trials that ended are not repeated."""
-    if output and not retry_errored:
-        raise EvxError("usage", "--output needs --retry-errored. A plain resume continues in the run's own folder.")
-    record = _open(run)
-    _finish(derive.for_retry(record, output) if retry_errored else record, as_json)
+    anew = retry_errored or budget is not None
+    if output and not anew:
+        raise EvxError("usage", "--output needs --retry-errored or --budget. A plain resume keeps its folder.")
+    record = Record.open(run)
+    _finish(derive.for_retry(record, output, errored=retry_errored, budget=budget) if anew else record, as_json)
 
 
 def regrade(
@@ -41,7 +46,7 @@ def regrade(
     as_json: JsonFlag = False,
 ) -> None:
     """Judge a run's kept evidence with the verifier as it is now, and write a new run. No agent starts."""
-    _finish(derive.for_regrade(_open(run), output, manifest), as_json)
+    _finish(derive.for_regrade(Record.open(run), output, manifest), as_json)
 
 
 def export(
@@ -50,13 +55,9 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a redacted copy of a run's result and the evidence that it names, with a receipt for each file."""
-    receipt = exporting.export(_open(run), output)
+    receipt = exporting.export(Record.open(run), output)
     document = attrs.asdict(receipt, recurse=False) | {"output": str(output)}
     respond(document, exporting.summarize(receipt, output), as_json)
-
-
-def _open(run: Path) -> Record:
-    return Record.open(run.parent if run.name == "result.json" else run)
 
 
 def _finish(record: Record, as_json: bool) -> None:

@@ -11,6 +11,7 @@ import attrs
 from evx.core import registry
 from evx.core.errors import EvxError
 from evx.core.execution import preflight
+from evx.core.kit.budget import require_prices
 from evx.core.plan import Plan
 from evx.core.record import Citation, Line, Record
 from evx.core.store import Store
@@ -32,19 +33,24 @@ def for_regrade(old: Record, output: Path | None, source: Path | None) -> Record
     return _derive(old, output, "regrade", revised, reopened)
 
 
-def for_retry(old: Record, output: Path | None) -> Record:
-    """Every trial whose agent could not be measured gets another try. One that was measured never does."""
-    if not any(tries[-1].ending is Ending.OUTAGE for tries in old.run.tries.values()):
-        message = f"No trial in {old.folder} errored because its agent could not be measured."
+def for_retry(old: Record, output: Path | None, *, errored: bool, budget: float | None) -> Record:
+    """What was skipped may start, and with `errored` what could not be measured. What was measured never does."""
+    lasts = [old.run.trial(slot.id) for slot in old.run.plan.slots]
+    if not any(last.status is Status.SKIPPED or (errored and last.ending is Ending.OUTAGE) for last in lasts):
+        message = f"No trial in {old.folder} was skipped, or errored because its agent could not be measured."
         raise EvxError("nothing_to_retry", message, fix=f"After mending a verifier, use: evx regrade {old.folder}")
+    plan = old.run.plan
+    if budget is not None:
+        plan = attrs.evolve(plan, limits=attrs.evolve(plan.limits, budget_usd=budget))
+        require_prices(plan)
 
     def reopened(tries: list[Trial]) -> list[Trial]:
         last = tries[-1]
-        if last.ending is not Ending.OUTAGE:
-            return tries
-        return [*tries, attrs.evolve(Trial.skipped(last.id, "It awaits another try."), attempt=last.attempt)]
+        if last.ending is Ending.UNNEEDED or (errored and last.ending is Ending.OUTAGE):
+            return [*tries, attrs.evolve(Trial.skipped(last.id, "It awaits another try."), attempt=last.attempt)]
+        return tries
 
-    return _derive(old, output, "retry", lambda store: old.run.plan, reopened)
+    return _derive(old, output, "retry", lambda store: plan, reopened)
 
 
 def _derive(

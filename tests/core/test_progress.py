@@ -3,24 +3,30 @@ from types import SimpleNamespace
 from evx.core import Arm, Ending, Status, Usage
 from evx.core.kit.prices import priced
 from evx.core.kit.progress import Tally
+from evx.core.record import Line, Run
 from evx.core.trial import Trial
 
 
-def trial(id, status, cost, attempt=1):
-    return Trial(id=id, attempt=attempt, status=status, reason="", ending=Ending.FINISHED, usage=Usage(cost_usd=cost))
+def trial(id, status, cost):
+    return Trial(id=id, status=status, reason="", ending=Ending.FINISHED, usage=Usage(cost_usd=cost))
 
 
 def test_time_left_comes_from_this_sitting_and_money_from_every_try():
-    plan = SimpleNamespace(slots=range(10), arms=[Arm(id="", harness="")])
-    earlier = {"a": [trial("a", Status.ERRORED, 0.25), trial("a", Status.PASSED, 1.0, attempt=2)]}
-    clock = iter([0, 0, 30, 60]).__next__
-    tally = Tally(SimpleNamespace(plan=plan, tries=earlier), clock)
+    run = Run(header=None, plan=SimpleNamespace(slots=range(10), arms=[Arm(id="", harness="")]))
+
+    def end(*arguments):
+        run.take(Line(trial=(ended := trial(*arguments))))
+        return ended
+
+    end("a", Status.ERRORED, 0.25)
+    end("a", Status.PASSED, 1.0)
+    tally = Tally(run, iter([0, 0, 30, 60]).__next__)
     assert tally.line() == "1/10 trials | 1 passed | time left unknown | $1.25 spent"
 
-    tally.add(trial("b", Status.FAILED, 0.5))
+    tally.add(end("b", Status.FAILED, 0.5))
     assert tally.line() == "2/10 trials | 1 passed, 1 failed | 4 min 0 s left | $1.75 spent"
 
-    tally.add(trial("c", Status.PASSED, None))
+    tally.add(end("c", Status.PASSED, None))
     assert tally.line().endswith("3 min 30 s left | at least $1.75 spent")
 
 

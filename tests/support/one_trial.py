@@ -1,23 +1,15 @@
-"""`evx experiment run`, cut to the first trial. A real agent takes seconds, and most of its tests need only one."""
+"""`evx`, skipping every trial but the first. A real agent takes seconds, and most of its tests need only one."""
 
 import sys
-from pathlib import Path
 
-import attrs
-
-from evx.core.execution import execute
-from evx.core.record import Record
-from evx.plugins.experiments.manifest import read_manifest
-from evx.plugins.experiments.planning import make_plan
-
-path, output = map(Path, sys.argv[1:])
+from evx.core.main import main
+from evx.core.trial import Trial
+from evx.plugins.experiments.job import ExperimentJob
 
 
-def first_only(store):
-    plan = make_plan(read_manifest(path), path, store)
-    return attrs.evolve(plan, slots=plan.slots[:1])
+def first_only(slot, run):
+    return None if slot == run.plan.slots[0] else Trial.skipped(slot.id, "The test needs one trial.")
 
 
-with Record.drafting(output, first_only) as record:
-    pass
-execute(record)
+ExperimentJob.policies = lambda job, plan: [first_only]
+sys.exit(main())

@@ -61,8 +61,8 @@ class Study:
         return self.user.json(*self.arguments(**changes))
 
     def one_trial(self, prefix=(), **changes):
-        argv = [sys.executable, Path(__file__).with_name("one_trial.py"), self.save(**changes), self.output]
-        subprocess.run([*prefix, argv[0], "-P", *argv[1:]], env=self.user.env, cwd=self.user.folder, check=True)
+        argv = [*prefix, sys.executable, "-P", Path(__file__).with_name("one_trial.py"), *self.arguments(**changes)]
+        subprocess.run(argv, env=self.user.env, cwd=self.user.folder, check=True, stdout=subprocess.DEVNULL)
         return self.result()["trials"][0]
 
     def refused(self, **changes):

@@ -74,6 +74,7 @@ class ConfinedSession:
 
 class ConfinedSandbox:
     uses_host_programs = True
+    serves_pages = True
     session = ConfinedSession
     tools: tuple[tuple[str, str], ...] = (("bwrap", "bubblewrap"),)  # Each program, and the package that has it.
 

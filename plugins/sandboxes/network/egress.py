@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from evx.core.trace import Event
 from evx.plugins.sandboxes.network.hosts import Declared, is_loopback, split
+from evx.plugins.sandboxes.network.pages import Pages
 
 _MAX_HEAD = 64 << 10
 _CONNECT_SECONDS = 30
@@ -20,8 +21,9 @@ _REQUEST = re.compile(
 
 
 class Egress:
-    def __init__(self, declared: Declared, note: Callable[[Event], None]) -> None:
+    def __init__(self, declared: Declared, pages: Pages, note: Callable[[Event], None]) -> None:
         self._declared = declared
+        self._pages = pages
         self._note = note
 
     def forward(self, client: socket.socket, host: str, port: int) -> None:
@@ -56,7 +58,7 @@ class Egress:
 
     def _connect(self, host: str, port: int) -> socket.socket | None:
         try:
-            upstream, problem = _dial(host, port), ""
+            upstream, problem = self._pages.connect(host, port) or _dial(host, port), ""
         except OSError as error:
             upstream, problem = None, error.strerror or str(error)
         self._note(
@@ -99,7 +101,8 @@ def _reply(client: socket.socket, status: str, text: str) -> None:
 def _splice(client: socket.socket, upstream: socket.socket) -> None:
     """Copy both ways. Ends when both have finished, or when the client is gone altogether."""
     upstream.settimeout(None)
-    upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if upstream.family != socket.AF_UNIX:
+        upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     back = threading.Thread(target=_copy, args=(upstream, client), daemon=True)
     back.start()
     _copy(client, upstream)

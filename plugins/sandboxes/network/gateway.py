@@ -1,14 +1,10 @@
 """Stands between an agent and its model provider. It alone holds the key, and it logs and meters every request."""
 
-from __future__ import annotations
-
-import functools
-import http.server
 import json
 import re
 import socket
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 import attrs
@@ -22,21 +18,16 @@ from evx.core.plan import Arm
 from evx.core.record import now
 from evx.core.trace import Event, Usage
 from evx.plugins.sandboxes import logins
-from evx.plugins.sandboxes.network.hosts import is_loopback
 from evx.plugins.sandboxes.network.meter import Meter
-
-if TYPE_CHECKING:
-    import httpx
+from evx.plugins.sandboxes.network.serving import Client, end_to_end, outbound, serve_http
+from evx.plugins.sandboxes.network.treatment import Lookout
 
 STAND_IN = "evx-gateway"  # What the agent has for a key.
 LOG = "gateway.jsonl"
-MAX_REQUEST_BYTES = 64 << 20
 MAX_LOG_BYTES = 512 << 20  # Past it, requests are logged without their bodies.
 # A key may also open files, billing and other projects. The agent gets the model and no more.
 _ENDPOINT = re.compile(r"(/v1)?/(messages(/count_tokens)?|responses(/compact)?|chat/completions)(\?[\w=&.-]*)?")
 _CREDENTIALS = ("authorization", "x-api-key", "api-key")
-_PER_HOP = {"host", "connection", "keep-alive", "upgrade", "expect", "accept-encoding", "set-cookie"}
-_PER_HOP |= {"content-length", "content-encoding", "transfer-encoding"}
 
 
 def check_provider(arm: Arm) -> None:
@@ -51,7 +42,6 @@ def check_provider(arm: Arm) -> None:
 
 @attrs.define
 class _Exchange:
-    method: str
     path: str
     at: str = attrs.Factory(now)
     status: int | None = None
@@ -69,6 +59,7 @@ class Gateway:
         self._log = Capture(stage.folder, 2 * MAX_LOG_BYTES)
         self._changed = threading.Condition()
         self._closed = False
+        self._lookout = Lookout(stage.store, stage.plan.treatment) if stage.plan.treatment else None
 
     def provider(self, port: int) -> Provider:
         """What the agent is told."""
@@ -76,7 +67,7 @@ class Gateway:
         return Provider(url=url, key=STAND_IN, key_env=self._provider.key_env)
 
     def serve(self, connection: socket.socket) -> None:
-        _Handler(connection, ("sandbox", 0), self)  # type: ignore[arg-type]
+        serve_http(connection, self._relay)
 
     def close(self, patience: float) -> Observation:
         """A reply that the agent did not live to read is still billed, so wait a little for its usage."""
@@ -91,23 +82,29 @@ class Gateway:
         return Observation(
             events=(notice,) if cut else (),
             usage=Usage.total(usages) if usages else None,
+            treated=self._lookout.seen if self._lookout else None,
             outage=problem and f"its provider did not answer: {problem}",
         )
 
-    def relay(self, client: _Handler, body: bytes) -> None:
+    def _relay(self, client: Client) -> None:
         import httpx
 
         base = self._upstream.path.rstrip("/").removesuffix("/v1")
-        if not (client.path.startswith(base) and _ENDPOINT.fullmatch(client.path[len(base) :])):
+        if not (
+            client.command == "POST" and client.path.startswith(base) and _ENDPOINT.fullmatch(client.path[len(base) :])
+        ):
             return client.refuse(404, "The gateway carries model requests only.")
-        exchange = _Exchange(client.command, client.path)
+        exchange = _Exchange(client.path)
         with self._changed:
             self._exchanges.append(exchange)
             number = len(self._exchanges)
-        logged = _parsed(body) if self._log.size + len(body) < MAX_LOG_BYTES else None
-        self._write({"request": number, "at": exchange.at, "path": exchange.path, "bytes": len(body), "body": logged})
+        body, size = _parsed(client.body), len(client.body)
+        logged = body if self._log.size + size < MAX_LOG_BYTES else None
+        self._write({"request": number, "at": exchange.at, "path": exchange.path, "bytes": size, "body": logged})
         try:
-            self._forward(client, body, exchange)
+            self._forward(client, exchange)
+            if self._lookout and exchange.meter:
+                self._lookout.read(body)
         except (httpx.HTTPError, EvxError) as error:
             exchange.problem = describe(error)
             client.refuse(502, exchange.problem)
@@ -117,17 +114,21 @@ class Gateway:
                 exchange.done = True
                 self._changed.notify_all()
 
-    def _forward(self, client: _Handler, body: bytes, exchange: _Exchange) -> None:
+    def _forward(self, client: Client, exchange: _Exchange) -> None:
         provider = logins.fresh_key(self._stage) if self._stage.provider.login else self._provider
         key = provider.key or ""
-        headers = {name.lower(): value for name, value in client.headers.items() if name.lower() not in _PER_HOP}
+        headers = dict(end_to_end(client.headers.items()))
         headers |= {name: headers[name].replace(STAND_IN, key, 1) for name in _CREDENTIALS if name in headers}
         url = f"{self._upstream.scheme}://{self._upstream.netloc}{client.path}"
-        http = _client(direct=is_loopback(self._upstream.hostname or ""))
+        http = outbound(self._upstream.hostname or "")
         timeout = self._stage.plan.limits.timeout_seconds + 60
-        with http.stream("POST", url, headers={**headers, **provider.headers}, content=body, timeout=timeout) as reply:
+        with http.stream(
+            "POST", url, headers={**headers, **provider.headers}, content=client.body, timeout=timeout
+        ) as reply:
             exchange.status = reply.status_code
-            client.begin(reply.status_code, [each for each in reply.headers.multi_items() if each[0] not in _PER_HOP])
+            client.begin(
+                reply.status_code, [each for each in end_to_end(reply.headers.multi_items()) if each[0] != "set-cookie"]
+            )
             if reply.is_success:
                 exchange.meter = meter = Meter(streamed="json" not in reply.headers.get("content-type", ""))
                 for chunk in reply.iter_bytes():
@@ -150,68 +151,9 @@ class Gateway:
                 self._log.add(line)
 
 
-class _Handler(http.server.BaseHTTPRequestHandler):
-    """The agent's side. Once the agent has hung up, what is sent to it is dropped."""
-
-    protocol_version = "HTTP/1.1"
-    server: Any
-    _begun = False
-
-    def do_POST(self) -> None:
-        self._begun = False
-        length = self.headers.get("Content-Length", "")
-        if not (length.isascii() and length.isdigit()) or int(length) > MAX_REQUEST_BYTES:
-            return self.refuse(413, f"A request needs a Content-Length of at most {MAX_REQUEST_BYTES >> 20} MiB.")
-        body = self.rfile.read(int(length))
-        if len(body) == int(length):
-            self.server.relay(self, body)
-        return None
-
-    def do_GET(self) -> None:
-        self._begun = False
-        self.refuse(404, "The gateway carries model requests only.")
-
-    def begin(self, status: int, headers: list[tuple[str, str]]) -> None:
-        self._begun = True
-        lines = [f"HTTP/1.1 {status} {self.responses.get(status, ('Error',))[0]}", "Transfer-Encoding: chunked"]
-        self._put("\r\n".join([*lines, *(f"{name}: {value}" for name, value in headers), "", ""]).encode())
-
-    def send(self, chunk: bytes) -> None:
-        if chunk:
-            self._put(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-
-    def end(self) -> None:
-        self._put(b"0\r\n\r\n")
-
-    def refuse(self, status: int, message: str) -> None:
-        """In the middle of a reply, hanging up is the only way to say that it broke."""
-        self.close_connection = True
-        if not self._begun:
-            self.begin(status, [("Content-Type", "application/json"), ("Connection", "close")])
-            self.send(json.dumps({"type": "error", "error": {"type": "api_error", "message": message}}).encode())
-            self.end()
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """The gateway keeps its own log."""
-
-    def _put(self, data: bytes) -> None:
-        try:
-            self.wfile.write(data)
-        except OSError:
-            self.close_connection = True
-
-
 def _parsed(body: bytes) -> Any:
     text = body.decode(errors="replace")
     try:
         return foreign.loads(text)
     except ValueError:
         return text
-
-
-@functools.cache
-def _client(*, direct: bool) -> httpx.Client:
-    import httpx
-
-    mounts = {"all://": None, "http://": None, "https://": None} if direct else None  # A proxy has its own loopback.
-    return httpx.Client(mounts=mounts, limits=httpx.Limits(max_connections=None))

@@ -15,6 +15,7 @@ from evx.core.trace import Event
 from evx.plugins.sandboxes.network.egress import Egress
 from evx.plugins.sandboxes.network.gateway import Gateway
 from evx.plugins.sandboxes.network.hosts import Declared
+from evx.plugins.sandboxes.network.pages import Pages
 
 MAX_CONNECTIONS = 256  # At once. Further ones are closed.
 MAX_EVENTS = 10_000
@@ -30,8 +31,9 @@ class Network(contextlib.AbstractContextManager["Network"]):
         self._events: list[Event] = []
         self._open: set[socket.socket] = set()
         self._seen = Observation()
-        declared = Declared([*stage.arm.sandbox_options.get("hosts", ()), *stage.provision.hosts])
-        egress = Egress(declared, self._note)
+        self._pages = Pages(stage, self._note)
+        declared = Declared([*stage.arm.sandbox_options.get("hosts", ()), *stage.provision.hosts, *self._pages.hosts])
+        egress = Egress(declared, self._pages, self._note)
         self._handlers: dict[int, Callable[[socket.socket], None]] = {
             port: functools.partial(egress.forward, host=host, port=port) for port, host in declared.loopback.items()
         }
@@ -60,7 +62,7 @@ class Network(contextlib.AbstractContextManager["Network"]):
         for name, value in {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": "localhost,127.0.0.1"}.items():
             env[name] = env[name.lower()] = value
         provider = self._gateway.provider(self._gateway_port) if self._gateway else base.provider
-        return attrs.evolve(base, env=env, provider=provider, confined=True)
+        return attrs.evolve(base, env=env | self._pages.trust(base), provider=provider, confined=True)
 
     def serve(self, port: int, connection: socket.socket) -> None:
         """Takes over the connection, and returns at once."""

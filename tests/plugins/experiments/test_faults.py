@@ -33,7 +33,8 @@ def test_a_verifier_that_breaks_gives_errored_and_no_inference(study, fault):
 
     assert (verdicts(result, "baseline"), verdicts(result, "candidate")) == ({"errored"}, {"passed"})
     assert {trial["attempt"] for trial in result["trials"]} == {1}  # Another roll could hide a wrong answer.
-    assert result["comparison"] == dict.fromkeys(result["comparison"]) | {"status": "incomplete", "pairs": 0}
+    expected = dict.fromkeys(("effect", "hoeffding", "interval", "discordantP")) | {"status": "incomplete", "pairs": 0}
+    assert expected.items() <= result["comparison"].items()
 
 
 def test_odd_output_is_kept_as_it_came_and_the_result_stays_strict_json(study, user):

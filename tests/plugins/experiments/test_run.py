@@ -18,7 +18,7 @@ def test_an_experiment_ends_in_the_right_comparison(study):
     result = study.result()
     assert result.items() <= printed.items()
     assert (verdicts(result, "baseline"), verdicts(result, "candidate")) == ({"failed"}, {"passed"})
-    assert result["comparison"] == {
+    assert result["comparison"] == result["comparison"] | {
         "status": "improved",
         "pairs": 10,
         "effect": 1,

@@ -155,7 +155,7 @@ def test_a_full_disk_loses_no_finished_trial_and_blames_no_agent(study, user, fi
 
 
 def test_an_outage_is_retried_within_bounds_and_every_try_stays_on_record(study, user, model, vendor):
-    model.script = lambda request: Refuse(401) if len(model.requests) in (1, 5) else Say("42")
+    model.script = lambda request: Refuse(401) if len(model.requests) in (1, 2) else Say("42")
     study.verifier(ANSWER_VERIFIER)
     study.use("pi", model)
 
