@@ -1,0 +1,1 @@
+"""Sandboxes on other people's machines. Each needs its extra."""

@@ -1,0 +1,90 @@
+"""Every built-in sandbox against the suite that evx ships. `dockerfile` is `docker` once its image is built."""
+
+import json
+
+import pytest
+
+pytest.register_assert_rewrite("evx.plugins.testing.sandbox_conformance")
+
+from evx.plugins.testing.sandbox_conformance import SandboxConformance  # noqa: E402
+from tests.support import clouds, tools  # noqa: E402
+from tests.support.podman import IMAGE  # noqa: E402
+
+
+class OnHost(SandboxConformance):
+    programs = ("wget",)
+
+    @pytest.fixture(autouse=True)
+    def installed(self, user, monkeypatch):
+        monkeypatch.setenv("PATH", user.env["PATH"])
+        for name in self.programs:
+            tools.program(name)
+
+
+class TestLocal(OnHost):
+    kind = "local"
+    isolates = False
+
+
+class TestConfined(OnHost):
+    kind = "confined"
+    programs = ("wget", "bwrap")
+
+
+class TestObserved(OnHost):
+    kind = "linux-observed"
+    programs = ("wget", "bwrap", "strace")
+
+
+class OnPodman(SandboxConformance):
+    @pytest.fixture(autouse=True)
+    def engine(self, podman):
+        self.podman = podman
+
+    def leftovers(self, run_id):
+        return self.podman.leftovers(run_id)
+
+    def destroy(self, run_id):
+        self.podman("kill", "--all")
+
+
+class TestDocker(OnPodman):
+    kind = "docker"
+    options = {"image": IMAGE}  # noqa: RUF012
+
+
+class TestCompose(OnPodman):
+    kind = "compose"
+
+    @pytest.fixture(autouse=True)
+    def file(self, compose, podman):
+        services = {"agent": {"image": IMAGE, "volumes": ["data:/data"]}}
+        (podman.folder / "compose.yaml").write_text(json.dumps({"services": services, "volumes": {"data": {}}}))
+        self.options = {"file": str(podman.folder / "compose.yaml"), "workspaceService": "agent"}
+
+
+class OnMock(SandboxConformance):
+    reaches_this_machine = False
+
+    @pytest.fixture(autouse=True)
+    def service(self, tmp_path_factory, monkeypatch):
+        with clouds.mocked(self.kind, tmp_path_factory.mktemp("machines")) as self.mock:
+            for name, value in self.mock.env.items():
+                monkeypatch.setenv(name, value)
+            yield
+
+    def leftovers(self, run_id):
+        return list(self.mock.machines)
+
+    def destroy(self, run_id):
+        self.mock.machines.popitem()[1].end()
+
+
+class TestMockE2b(OnMock):
+    kind = "e2b"
+    options = {"template": clouds.TEMPLATE}  # noqa: RUF012
+
+
+class TestMockVercel(OnMock):
+    kind = "vercel"
+    options = {"snapshotId": clouds.TEMPLATE}  # noqa: RUF012
