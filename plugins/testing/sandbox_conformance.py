@@ -22,6 +22,7 @@ import attrs
 import pytest
 
 from evx.core import registry
+from evx.core.errors import EvxError
 from evx.core.launch import Provider, Provision, Stage
 from evx.core.plan import Arm, Limits, Plan, Slot, Task
 from evx.core.process import Command, Exit, Runner, Stop
@@ -154,20 +155,22 @@ class SandboxConformance:
         workspace, content, odd = bench.workspace, bytes(range(256)) * 4096, "é " + "n" * 150
         for name in ("given.bin", "doomed"):
             (workspace / name).write_bytes(content)
+            (workspace / name).chmod(0o600)
         script = f"""set -e; rm doomed; mkdir -p a/empty; cp given.bin 'a/{odd}'; echo more >>given.bin
             echo x >tool; chmod 755 tool; ln tool twin; ln -s tool link; mkfifo pipe"""
         said(bench.run(script))
         assert (workspace / "a" / odd).read_bytes() == content
         assert (workspace / "given.bin").read_bytes() == content + b"more\n"
         assert (workspace / "a/empty").is_dir() and not (workspace / "doomed").exists()
-        assert (workspace / "tool").stat().st_mode & 0o777 == 0o755
+        assert [(workspace / name).stat().st_mode & 0o777 for name in ("tool", "given.bin")] == [0o755, 0o600]
         assert (workspace / "twin").read_text() == "x\n" and os.readlink(workspace / "link") == "tool"
         assert {path.lstat().st_uid for path in (workspace, *workspace.rglob("*"))} == {os.getuid()}
 
     def test_an_exit_status_is_the_agents_own_but_a_missing_program_is_not(self, bench: Bench) -> None:
         with bench.open() as session:
-            exits = {code: shell(session, f"exit {code}") for code in (1, 125, 126, 127, 137)}
+            exits = {code: shell(session, f"exit {code}") for code in (125, 126, 127, 137)}
             assert shell(session, "kill -9 $$").ending is Ending.CRASHED
+            assert shell(session, "trap '' TERM; kill 0").ending is Ending.FINISHED
             assert shell(session, "", argv=("no-such-agent",)).ending is Ending.OUTAGE
         for code, exit in exits.items():
             assert (exit.ending, exit.code) == (Ending.CRASHED, code)
@@ -179,7 +182,7 @@ class SandboxConformance:
 
     def test_a_timeout_keeps_the_output_and_the_work(self, bench: Bench) -> None:
         with bench.open() as session:
-            exit = shell(session, f"echo begun; trap '' TERM; {_STRAY}; sleep 600", timeout=3)
+            exit = shell(session, f"echo begun; trap '' TERM; {_STRAY}; sleep 600", timeout=2)
             assert shell(session, _STILL).code == 0
         assert (exit.ending, exit.stdout.read()) == (Ending.TIMED_OUT, b"begun\n")
         assert (bench.workspace / "beat").exists()
@@ -239,13 +242,12 @@ class SandboxConformance:
     def test_a_sandbox_that_dies_is_an_outage(self, bench: Bench) -> None:
         if self.leftovers(bench.run_id) is None:
             pytest.skip("The sandbox has no life apart from its processes.")
-        ending = Ending.OUTAGE  # The kernel takes an exception for one too.
-        with bench.open() as session:
-            killer = threading.Timer(1.5, self.destroy, [bench.run_id])
+        ending = Ending.OUTAGE  # The kernel takes an error for one too.
+        killer = threading.Timer(1, self.destroy, [bench.run_id])
+        with contextlib.suppress(EvxError), bench.open() as session:
             killer.start()
-            with contextlib.suppress(Exception):
-                ending = shell(session, "sleep 600").ending
-            killer.join()
+            ending = shell(session, "sleep 600").ending
+        killer.join()  # Raises if the sandbox never opened.
         assert ending is Ending.OUTAGE
 
     def test_clear_removes_what_a_killed_run_left(self, bench: Bench) -> None:

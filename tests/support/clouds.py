@@ -38,7 +38,7 @@ class Machine:
 
     def run(self, argv):
         """Yields (stream, bytes) until both streams close, as the services do, and then ("exit", code)."""
-        enter = ["nsenter", "-t", self.first, *"-U -m -n -p -r -w".split(), "--preserve-credentials", "/bin/setsid"]
+        enter = f"nsenter -t {self.first} -U -m -n -p -r -w --preserve-credentials /bin/setsid".split()
         pipe = subprocess.PIPE
         with subprocess.Popen([*enter, *argv], env=_PATH, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as child:
             streams = {child.stdout.fileno(): "stdout", child.stderr.fileno(): "stderr"}
@@ -129,7 +129,7 @@ class E2b(Handler):
         return {"E2B_API_KEY": TOKEN, "E2B_API_URL": url, "E2B_SANDBOX_URL": url, "E2B_HTTP_VERSION": "1.1"}
 
     def authorised(self):
-        return TOKEN == self.headers.get("X-API-Key") or self.headers.get("X-Access-Token") == "mock"
+        return self.headers.get("X-API-Key") == TOKEN or self.headers.get("X-Access-Token") == "mock"
 
     def refuse(self, status, message):
         self.reply({"code": status, "message": message}, status)
@@ -137,7 +137,14 @@ class E2b(Handler):
     def shown(self, machine):
         at = "2027-01-01T00:00:00Z"
         fixed = {"clientID": "mock", "envdVersion": "0.6.2", "startedAt": at, "endAt": at, "state": "running"}
-        fixed |= {"cpuCount": 1, "memoryMB": 1, "diskSizeMB": 1, "envdAccessToken": "mock"}
+        fixed |= {
+            "cpuCount": 1,
+            "memoryMB": 1,
+            "diskSizeMB": 1,
+            "envdAccessToken": "mock",
+            "pausedRetentionSeconds": None,
+            "expiresAt": None,
+        }
         return {"templateID": TEMPLATE, "sandboxID": machine.id, **fixed}
 
     def create(self):

@@ -12,10 +12,9 @@ import attrs
 from evx.core.codec import Range
 from evx.core.errors import EvxError
 from evx.core.hookspecs import hookimpl
-from evx.core.plan import Arm
 from evx.core.protocols import Sandbox
 from evx.plugins.sandboxes.cloud.egress import Egress
-from evx.plugins.sandboxes.cloud.machine import CloudMachine, Sink
+from evx.plugins.sandboxes.cloud.machine import CloudMachine, TextSink
 from evx.plugins.sandboxes.cloud.sandbox import RUN_TAG, CloudSandbox, Options, dispose
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ class E2bOptions(Options):
 class _Machine(CloudMachine):
     box: e2b.Sandbox
 
-    def execute(self, script: str, *, root: bool, stdout: Sink, stderr: Sink) -> int:
+    def execute(self, script: str, *, root: bool, stdout: TextSink, stderr: TextSink) -> int:
         import e2b
 
         user = "root" if root else None
@@ -74,7 +73,7 @@ class E2bSandbox(CloudSandbox):
         finally:
             dispose(box.sandbox_id, box.kill)
 
-    def clear(self, arm: Arm, run_id: str) -> None:
+    def end_all(self, run_id: str) -> None:
         import e2b
 
         pages, left = e2b.Sandbox.list(e2b.SandboxQuery(metadata={RUN_TAG: run_id})), []

@@ -46,7 +46,10 @@ class CloudSandbox(abc.ABC):
     ) -> contextlib.AbstractContextManager[CloudMachine]: ...
 
     @abc.abstractmethod
-    def clear(self, arm: Arm, run_id: str) -> None: ...
+    def end_all(self, run_id: str) -> None: ...
+
+    def clear(self, arm: Arm, run_id: str) -> None:
+        dispose(f"of the run {run_id}", lambda: self.end_all(run_id))
 
     def validate(self, arm: Arm) -> None:
         WRITTEN.typed(arm.sandbox_options, self.options)
@@ -56,8 +59,8 @@ class CloudSandbox(abc.ABC):
         try:
             sdk = f"{self.package} {importlib.metadata.version(self.package)}"
         except importlib.metadata.PackageNotFoundError:
-            fix = ["pip", "install", f"evals-ax[{self.extra}]"]
-            raise EvxError("extra_missing", f"The sandbox {self.extra} needs its SDK.", fix=fix) from None
+            install = ["pip", "install", f"evals-ax[{self.extra}]"]
+            raise EvxError("extra_missing", f"The sandbox {self.extra} needs its SDK.", fix=install) from None
         self.require_credentials()
         if not arm.sandbox_options:
             return sdk
@@ -65,7 +68,7 @@ class CloudSandbox(abc.ABC):
         reach = egress(arm, registry.get("harness", arm.harness).provider(arm), options.hosts, self.ports)
         try:
             with self.machine(options, reach, f"check-{secrets.token_hex(4)}", 120) as machine:
-                agent = inspect(machine, arm, f"The {self.extra} machine")
+                agent = inspect(machine, arm, root, f"The {self.extra} machine")
         except Exception as error:
             if isinstance(error, EvxError) and error.fix:
                 raise
@@ -89,4 +92,4 @@ def dispose(name: str, end: Callable[[], object]) -> None:
     try:
         end()
     except Exception as error:
-        logging.getLogger(__name__).warning("The sandbox %s remains until its time limit: %s", name, describe(error))
+        logging.getLogger(__name__).warning("The sandbox %s may remain until its time limit: %s", name, describe(error))

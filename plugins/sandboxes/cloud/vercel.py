@@ -15,10 +15,9 @@ import attrs
 from evx.core.codec import Range
 from evx.core.errors import EvxError
 from evx.core.hookspecs import hookimpl
-from evx.core.plan import Arm
 from evx.core.protocols import Sandbox
 from evx.plugins.sandboxes.cloud.egress import Egress
-from evx.plugins.sandboxes.cloud.machine import CloudMachine, Sink
+from evx.plugins.sandboxes.cloud.machine import CloudMachine, TextSink
 from evx.plugins.sandboxes.cloud.sandbox import RUN_TAG, CloudSandbox, Options, dispose
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ class VercelOptions(Options):
 
 
 class _Stream(io.TextIOBase):
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: TextSink) -> None:
         self._sink = sink
 
     def writable(self) -> bool:
@@ -46,7 +45,7 @@ class _Stream(io.TextIOBase):
 class _Machine(CloudMachine):
     session: sdk.SyncSandboxRuntimeSession  # Not the sandbox, which would silently start a new one if this one died.
 
-    def execute(self, script: str, *, root: bool, stdout: Sink, stderr: Sink) -> int:
+    def execute(self, script: str, *, root: bool, stdout: TextSink, stderr: TextSink) -> int:
         out, err = cast(TextIO, _Stream(stdout)), cast(TextIO, _Stream(stderr))
         return self.session.run_process("sh", ["-c", script], cwd="/", sudo=root, stdout=out, stderr=err).returncode
 
@@ -95,7 +94,7 @@ class VercelSandbox(CloudSandbox):
             finally:
                 dispose(box.name, box.destroy)  # Not `with box`, which also deletes snapshots.
 
-    def clear(self, arm: Arm, run_id: str) -> None:
+    def end_all(self, run_id: str) -> None:
         from vercel.sandbox import sync as sdk
 
         with _client() as client:

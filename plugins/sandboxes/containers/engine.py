@@ -4,19 +4,20 @@ import contextlib
 import functools
 import logging
 import os
+import selectors
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 import attrs
 
 from evx.core.errors import EvxError
-from evx.core.process import Command, Exit, Runner
 from evx.core.text import clip
+from evx.plugins.sandboxes.guest import File, Sink
 
 Name = Literal["docker", "podman"]
 _PATIENCE_SECONDS = 600
@@ -30,7 +31,7 @@ class Engine:
     name: Name
     version: str
 
-    def call(self, *arguments: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None) -> str:
+    def call(self, *arguments: str, stdin: File = None, stdout: File = None) -> str:
         return output((self.name, *arguments), stdin=stdin, stdout=stdout)
 
     def image_id(self, image: str) -> str:
@@ -76,13 +77,28 @@ class Container:
     engine: Engine
     id: str
 
-    def call(self, script: str, *, root: bool, stdin: IO[bytes] | None, stdout: IO[bytes]) -> None:
+    def call(self, script: str, *, root: bool = False, stdin: File = None, stdout: File = None) -> None:
         flags = [*(["--user=0:0"] if root else []), *(["--interactive", "--detach-keys="] if stdin else [])]
         self.engine.call("exec", *flags, self.id, "sh", "-c", script, stdin=stdin, stdout=stdout)
 
-    def stream(self, script: str, runner: Runner, command: Command, timeout: float) -> Exit:
-        argv = (self.engine.name, "exec", self.id, "sh", "-c", script)
-        return runner.run(Command(argv=argv, cwd="/", env=os.environ, noise=command.noise), timeout)
+    def stream(self, script: str, stdout: Sink, stderr: Sink) -> int:
+        argv, pipe = (self.engine.name, "exec", self.id, "sh", "-c", script), subprocess.PIPE
+        with (
+            subprocess.Popen(
+                argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+            ) as client,
+            selectors.DefaultSelector() as streams,
+        ):
+            assert client.stdout and client.stderr
+            streams.register(client.stdout, selectors.EVENT_READ, stdout)
+            streams.register(client.stderr, selectors.EVENT_READ, stderr)
+            while streams.get_map():
+                for stream, _ in streams.select():
+                    if data := os.read(stream.fd, 1 << 16):
+                        stream.data(data)
+                    else:
+                        streams.unregister(stream.fileobj)
+        return client.returncode
 
 
 def find(wanted: Name | None) -> Engine:
@@ -105,8 +121,8 @@ def find(wanted: Name | None) -> Engine:
 def output(
     argv: Sequence[str],
     *,
-    stdin: IO[bytes] | None = None,
-    stdout: IO[bytes] | None = None,
+    stdin: File = None,
+    stdout: File = None,
     env: Mapping[str, str] | None = None,
     seconds: float = _PATIENCE_SECONDS,
     meanwhile: Callable[[], None] = lambda: None,

@@ -14,14 +14,13 @@ import attrs
 from evx.core import registry
 from evx.core.codec import WRITTEN, Pattern, Range
 from evx.core.errors import EvxError
-from evx.core.launch import Stage
+from evx.core.launch import Provider, Stage
 from evx.core.plan import Arm
 from evx.core.protocols import Session
 from evx.plugins.sandboxes.containers import engine as engines
 from evx.plugins.sandboxes.containers.engine import Container, Engine
 from evx.plugins.sandboxes.containers.relay import SCRIPT, relayed
 from evx.plugins.sandboxes.guest import GuestSession, inspect, lifetime
-from evx.plugins.sandboxes.guest.machine import ask
 from evx.plugins.sandboxes.network import Host, Network, check_provider
 
 Text = Annotated[str, Range(1), Pattern(r"[^\x00]*", "text without NUL")]
@@ -108,10 +107,9 @@ class ContainerSandbox:
         image = "The image " + str(arm.sandbox_options.get("image", "for the agent"))
         try:
             with template.alone({TRIAL_LABEL: secrets.token_hex(8)}, 600) as container:
-                agent = inspect(container, arm, image)
-                provider = registry.get("harness", arm.harness).provider(arm)
-                if provider.key or provider.login or arm.sandbox_options.get("hosts"):
-                    ask(container, SCRIPT)
+                agent = inspect(container, arm, root, image)
+                if _reaches_out(arm, registry.get("harness", arm.harness).provider(arm)):
+                    container.call(SCRIPT)
         except EvxError as error:
             if error.fix:
                 raise
@@ -127,9 +125,9 @@ class ContainerSandbox:
         template = self._settled(stage.arm, stage.plan.root)
         labels = {RUN_LABEL: stage.run_id, TRIAL_LABEL: secrets.token_hex(8)}
         with Network(stage) as network, template.start(stage, labels) as container, contextlib.ExitStack() as stack:
-            provider = stage.provider
-            if provider.key or provider.login or stage.provision.hosts or stage.arm.sandbox_options.get("hosts"):
-                shell = template.shell(labels, "--interactive", "--user=0:0", f"--network=container:{container.id}")
+            if stage.provision.hosts or _reaches_out(stage.arm, stage.provider):
+                flags = "--interactive", "--detach-keys=", "--user=0:0", f"--network=container:{container.id}"
+                shell = template.shell(labels, *flags)
                 stack.enter_context(relayed([template.engine.name, *shell], network))
             setting = network.setting(stage.setting())
             direct = ",".join((setting.env["NO_PROXY"], *template.neighbours))
@@ -164,14 +162,18 @@ class DockerfileSandbox(ContainerSandbox):
         return Template(engine, engine.build(context, context / options.dockerfile, None, {}))
 
 
+def _reaches_out(arm: Arm, provider: Provider) -> bool:
+    return bool(provider.key or provider.login or arm.sandbox_options.get("hosts"))
+
+
 def idle(seconds: int) -> str:
     """A container's first process. It reaps orphans, and outlives an agent's `pkill sleep`."""
     return f"sleep {seconds}; while [ $? -gt 128 ]; do sleep {seconds}; done"
 
 
 def refuse_copy_of_all(context: Path, dockerfile: Path, root: Path) -> None:
-    if root.is_relative_to(context) and dockerfile.is_file() and not (context / ".dockerignore").exists():
-        if _COPIES_ALL.search(dockerfile.read_text(errors="replace")):
-            message = f"{dockerfile} copies all of {context} into the agent's image, the verifier included."
-            fix = "Move the image's files to a folder of their own, or list the rest in .dockerignore."
-            raise EvxError("image_leaks", message, fix=fix)
+    exposed = root.is_relative_to(context) and not (context / ".dockerignore").exists()
+    if exposed and dockerfile.is_file() and _COPIES_ALL.search(dockerfile.read_text(errors="replace")):
+        message = f"{dockerfile} copies all of {context} into the agent's image, the verifier included."
+        fix = "Move the image's files to a folder of their own, or list the rest in .dockerignore."
+        raise EvxError("image_leaks", message, fix=fix)

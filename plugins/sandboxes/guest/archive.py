@@ -11,8 +11,7 @@ from evx.core import trees
 from evx.core.errors import EvxError
 from evx.plugins.sandboxes.guest.scripts import STATUS
 
-Owner = tuple[int, int]
-ROOT: Owner = (0, 0)
+Owner = tuple[int, int] | None  # None for what root keeps, and all may read.
 
 
 def pack(file: IO[bytes], items: Iterable[tuple[Path, Path, Owner]]) -> None:
@@ -21,9 +20,9 @@ def pack(file: IO[bytes], items: Iterable[tuple[Path, Path, Owner]]) -> None:
         for source, target, owner in items:
 
             def owned(member: tarfile.TarInfo, owner: Owner = owner) -> tarfile.TarInfo:
-                member.uid, member.gid = owner
+                member.uid, member.gid = owner or (0, 0)
                 member.uname = member.gname = ""
-                if owner == ROOT:
+                if not owner:
                     member.mode |= 0o555 if member.mode & 0o100 else 0o444
                 return member
 

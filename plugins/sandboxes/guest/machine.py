@@ -3,23 +3,25 @@
 import re
 import shlex
 import tempfile
+from collections.abc import Callable
 from typing import IO, Protocol
 
 from evx.core import registry
 from evx.core.errors import EvxError
 from evx.core.launch import Stage
-from evx.core.plan import Arm
-from evx.core.process import Command, Exit, Runner
+from evx.core.plan import Arm, rooted
 
+File = IO[bytes] | None
+Sink = Callable[[bytes], None]
 _COPYING_SECONDS = 600
 
 
 class Machine(Protocol):
-    def call(self, script: str, *, root: bool, stdin: IO[bytes] | None, stdout: IO[bytes]) -> None:
+    def call(self, script: str, *, root: bool = False, stdin: File = None, stdout: File = None) -> None:
         """Run a script of evx's own, or raise an EvxError. The script may show in a process list."""
 
-    def stream(self, script: str, runner: Runner, command: Command, timeout: float) -> Exit:
-        """Run the script that starts the command, as the image's user. It may still be running on return."""
+    def stream(self, script: str, stdout: Sink, stderr: Sink) -> int:
+        """Run a script as the image's user, pass on its output as it comes, and return its exit code."""
 
 
 def lifetime(stage: Stage) -> int:
@@ -27,18 +29,18 @@ def lifetime(stage: Stage) -> int:
     return int(stage.plan.limits.timeout_seconds) + _COPYING_SECONDS
 
 
-def ask(machine: Machine, script: str, *, root: bool = False, stdin: IO[bytes] | None = None) -> str:
+def ask(machine: Machine, script: str) -> str:
     with tempfile.TemporaryFile() as said:
-        machine.call(script, root=root, stdin=stdin, stdout=said)
+        machine.call(script, stdout=said)
         said.seek(0)
         return said.read(1 << 20).decode(errors="replace")
 
 
-def inspect(machine: Machine, arm: Arm, image: str) -> str:
+def inspect(machine: Machine, arm: Arm, root: str, image: str) -> str:
     """Refuse an image in which the arm cannot run. Returns the version of a built-in harness's program."""
     own = getattr(registry.get("harness", arm.harness), "program", None)
-    program = arm.argv[0] if arm.argv else own
-    copied_in = not program or "{root}" in program or ("/" in program and not program.startswith("/"))
+    program = rooted(arm.argv, root)[0] if arm.argv else own
+    copied_in = not program or program.startswith(f"{root}/") or ("/" in program and not program.startswith("/"))
     needed = shlex.join(["tar", *([] if copied_in else [str(program)])])
     if missing := ask(machine, f'for name in {needed}; do command -v "$name" >/dev/null || echo "$name"; done').split():
         message = f"{image} has no {' and no '.join(missing)} on its PATH."

@@ -49,6 +49,7 @@ def launch(command: Command, folder: Path, search_path: Sequence[str], spared: s
     exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in command.env.items())
     before = shlex.quote("".join(f"{entry}:" for entry in search_path))
     return f"""{_SWEEP}
+trap : HUP INT QUIT TERM  # The agent may signal its whole process group.
 rm -f {here}/launch {here}/{STATUS}
 set -- {shlex.join(command.argv)}
 start() {{

@@ -16,10 +16,11 @@ from evx.core.trial import Ending
 from evx.plugins.sandboxes.confined.view import files_named
 from evx.plugins.sandboxes.guest import archive, scripts
 from evx.plugins.sandboxes.guest.machine import Machine, ask
+from evx.plugins.sandboxes.guest.watch import watch
 from evx.plugins.sandboxes.links import disarm
 
 # An image has its own. A copy of the host's would break it.
-_SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/etc/")
+_SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/etc/", "/proc/", "/sys/", "/dev/")
 
 
 class GuestSession:
@@ -44,7 +45,7 @@ class GuestSession:
     def run(self, command: Command, timeout: float) -> Exit:
         runner = self._stage.runner
         self._send(command)
-        exit = self._machine.stream(scripts.start(self._stage.folder), runner, command, timeout)
+        exit = watch(self._machine, scripts.start(self._stage.folder), runner, command, timeout)
         early = exit.ending if exit.ending in (Ending.TIMED_OUT, Ending.FLOODED, Ending.INTERRUPTED) else None
         code, problem = None, None
         try:
@@ -83,7 +84,7 @@ class GuestSession:
             (outbox / "stdin").write_bytes(command.stdin)
             items = [(outbox, folder, self._owner), *((path, path, owner) for path, owner in self._unsent())]
             archive.pack(file, items)
-            ask(self._machine, scripts.unpack(target for _, target, _ in items), root=True, stdin=file)
+            self._machine.call(scripts.unpack(target for _, target, _ in items), root=True, stdin=file)
         self._written = set()
 
     def _unsent(self) -> Iterator[tuple[Path, archive.Owner]]:
@@ -91,17 +92,19 @@ class GuestSession:
         if self._written is not None:
             yield from ((folder / "home" / path, self._owner) for path in self._written)
             return
-        yield folder / "workspace", self._owner if stage.writable else archive.ROOT
+        yield folder / "workspace", self._owner if stage.writable else None
         yield from ((folder / name, self._owner) for name in ("home", "tmp"))
-        named = [path for path in files_named(self.setting.argv) if _users_own(path, stage)]
-        yield from ((path, archive.ROOT) for path in dict.fromkeys((*named, *self._given)))
+        program, arguments = self.setting.argv[:1], self.setting.argv[1:]
+        named = [path for path in files_named(program) if path.is_relative_to(stage.plan.root)]
+        named += [path for path in files_named(arguments) if _users_own(path, stage)]
+        yield from ((path, None) for path in dict.fromkeys((*named, *self._given)))
 
     def _fetch(self, *, workspace: bool) -> str:
         """End every process of the command, bring the workspace back, and return the command's status."""
         folder = self._stage.folder
         with trial_folder(folder) as inbox, tempfile.TemporaryFile(dir=folder) as file:
             script = scripts.collect(folder, self._spared, workspace=workspace)
-            self._machine.call(script, root=True, stdin=None, stdout=file)
+            self._machine.call(script, root=True, stdout=file)
             status = archive.unpack(file, inbox)
             if workspace:
                 if (inbox / "workspace").is_symlink() or not (inbox / "workspace").is_dir():
@@ -113,5 +116,5 @@ class GuestSession:
 
 
 def _users_own(path: Path, stage: Stage) -> bool:
-    """`/usr/bin/python3` in an argv means the image's."""
+    """`/usr/bin/python3` means the image's."""
     return path.is_relative_to(stage.plan.root) or not f"{path}/".startswith(_SYSTEM)

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support import podman as podmans
 
+pytest.register_assert_rewrite("evx.plugins.testing.sandbox_conformance")
+
 
 @pytest.fixture(scope="session")
 def store():

@@ -4,11 +4,9 @@ import json
 
 import pytest
 
-pytest.register_assert_rewrite("evx.plugins.testing.sandbox_conformance")
-
-from evx.plugins.testing.sandbox_conformance import SandboxConformance  # noqa: E402
-from tests.support import clouds, tools  # noqa: E402
-from tests.support.podman import IMAGE  # noqa: E402
+from evx.plugins.testing.sandbox_conformance import SandboxConformance
+from tests.support import clouds, tools
+from tests.support.podman import IMAGE
 
 
 class OnHost(SandboxConformance):
