@@ -41,6 +41,7 @@ class Podman:
             [engine]
             runtime = "{tools.program("runc")}"
             cgroup_manager = "cgroupfs"
+            exit_command_delay = 2
             events_logger = "file"
             tmp_dir = "{folder}/tmp"
             [network]

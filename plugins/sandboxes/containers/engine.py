@@ -131,7 +131,8 @@ def output(
 
     The client has its own session, so that Ctrl-C cannot stop it halfway through a removal.
     """
-    deadline, title = time.monotonic() + seconds, f"`{' '.join(argv[:2])}`"
+    deadline = time.monotonic() + seconds
+    title = f"`{' '.join(argv[:2]).partition(' -')[0]}`"
     with subprocess.Popen(
         argv,
         stdin=stdin or subprocess.DEVNULL,
