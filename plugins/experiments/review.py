@@ -85,7 +85,7 @@ def size_problems(manifest: Manifest, tasks: int) -> Iterator[str]:
     if tasks * manifest.repetitions > MAX_PAIRS:
         yield f"repetitions of all tasks come to over the limit of {MAX_PAIRS:,} pairs."
     if 1 < tasks < LEAST_TASKS and manifest.rule.similar_tasks:
-        yield f'scope must be "these-tasks": {tasks} tasks are too few to conclude about others, which takes {LEAST_TASKS}.'
+        yield f'scope must be "these-tasks": it takes {LEAST_TASKS} tasks to conclude about others, not {tasks}.'
 
 
 def _design(manifest: Manifest) -> Iterator[str]:

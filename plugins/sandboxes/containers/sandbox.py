@@ -87,6 +87,7 @@ class Template:
 
 class ContainerSandbox:
     uses_host_programs = False
+    serves_pages = True
     options: ClassVar[type[Options]]
 
     def __init__(self) -> None:
