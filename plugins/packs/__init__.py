@@ -1,0 +1,23 @@
+"""TargetPacks: can an agent use this product, and on which surface does it fail?"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from evx.core.hookspecs import Subcommand, hookimpl
+from evx.core.kit.commands import typer_command
+
+if TYPE_CHECKING:
+    from evx.core.protocols import Job
+
+
+@hookimpl
+def evx_command(name: str) -> Subcommand:
+    return typer_command(name, "Run agents on a product's API, CLI, SDK and MCP server.", f"{__name__}.cli")
+
+
+@hookimpl
+def evx_job() -> Job:
+    from evx.plugins.packs.job import PackJob
+
+    return PackJob()
