@@ -17,6 +17,16 @@ def step_names(step: Step | Listing) -> set[str]:
     return names([step.path, step.json, *more]) | names(step.query, graphql=True)
 
 
+def method_of(step: Step) -> str:
+    return step.method or ("GET" if step.json is None and step.form is None else "POST")
+
+
+def writes(step: Step) -> bool:
+    if step.path:
+        return method_of(step) != "GET"
+    return not re.match(r"(?i)\s*(select\b|query\b|\{)", step.query or step.sql or "")
+
+
 def own_names(task: PackTask) -> set[str]:
     """Placeholders that evx fills before the agent starts."""
     return {"ns", *(name for step in task.setup for name in step.capture)}
@@ -37,7 +47,16 @@ def denies(oracle: Oracle) -> bool:
 
 def anchored(oracle: Oracle, task: PackTask) -> bool:
     """Whether it names something that only this trial has."""
-    return bool((read_names(oracle) | names([oracle.accepted, oracle.where])) & own_names(task))
+    fresh = {"ns"}
+    for step in task.setup:
+        if writes(step) or step_names(step) & fresh:
+            fresh |= set(step.capture)
+    for each in task.oracles:
+        tied = bool((read_names(each) | names([each.accepted, each.where])) & fresh)
+        if each is oracle:
+            return tied
+        fresh |= set(each.capture if tied else ())
+    return False
 
 
 def loose_names(task: PackTask) -> set[str]:

@@ -27,7 +27,7 @@ class Values:
 
     own: Mapping[str, Any] = attrs.Factory(dict)
     reported: Mapping[str, str] = attrs.Factory(dict)
-    connection: Connection = Connection()
+    connection: Connection = attrs.Factory(Connection)
 
     def plus(self, more: Mapping[str, Any]) -> "Values":
         return attrs.evolve(self, own={**self.own, **more})
