@@ -39,15 +39,13 @@ class ReadBackVerifier:
             return Verdict(Status.ERRORED, reason=f"{own['ns']} has been reset, so there is nothing left to read back.")
         values = Values(own, {}, PACK.typed(check.options["connection"], Connection))
         start = float("-inf") if subject.facts.get("once") else time.monotonic()
-        tried: list[list[Verdict]] = []
+        tried = []
         for reported in claims(task, subject.trace, own["ns"]):
-            tried.append(
-                _Inspection(task, attrs.evolve(values, reported=reported), start, subject.facts["since"]).run()
-            )
-            if overall(tried[-1]).status is not Status.FAILED:
-                break
-        verdicts = tried[0] if overall(tried[-1]).status is Status.FAILED else tried[-1]
-        return _concluded(verdicts, check.options["secrets"])
+            verdicts = _Inspection(task, attrs.evolve(values, reported=reported), start, subject.facts["since"]).run()
+            tried.append(_concluded(verdicts, _ids(task, reported), check.options["secrets"]))
+            if tried[-1].status is Status.PASSED or tried[0].status is Status.ERRORED:
+                return tried[-1]
+        return next((each for each in tried if each.status is Status.ERRORED), tried[0])
 
 
 @attrs.frozen
@@ -123,14 +121,19 @@ def _flaw(task: PackTask) -> str | None:
     return None if live else "it has no oracle"
 
 
+def _ids(task: PackTask, reported: dict[str, str]) -> dict[str, str]:
+    """Without the tokens, which must not reach a result."""
+    return {name: id for name, id in reported.items() if all(name != oracle.auth_field for oracle in task.oracles)}
+
+
 def _verdict(reading: Reading, kind: str) -> Verdict:
     return Verdict(Status.PASSED if reading.passed else Status.FAILED, reason=reading.detail, check=kind)
 
 
-def _concluded(verdicts: list[Verdict], secrets: list[str]) -> Verdict:
+def _concluded(verdicts: list[Verdict], reported: dict[str, str], secrets: list[str]) -> Verdict:
     verdicts = [attrs.evolve(each, reason=credentials.hidden(each.reason, secrets)) for each in verdicts]
     results = [{"type": each.check, "passed": each.status is Status.PASSED, "detail": each.reason} for each in verdicts]
-    return attrs.evolve(overall(verdicts), metrics={"oracleResults": results})
+    return attrs.evolve(overall(verdicts), metrics={"oracleResults": results, "reported": reported})
 
 
 @hookimpl

@@ -1,6 +1,8 @@
 """The TargetPack: a product, the ways in to it, tasks, and how to read each outcome back."""
 
 import enum
+import hashlib
+import json
 from typing import Annotated, Any, Literal
 
 import attrs
@@ -351,6 +353,10 @@ def to_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): to_data(item) for key, item in value.items()}
     return [to_data(item) for item in value] if isinstance(value, tuple | list) else value
+
+
+def digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(to_data(data), sort_keys=True).encode()).hexdigest()
 
 
 def _is_default(field: Any, value: object) -> bool:

@@ -28,6 +28,7 @@ class Values:
     own: Mapping[str, Any] = attrs.Factory(dict)
     reported: Mapping[str, str] = attrs.Factory(dict)
     connection: Connection = attrs.Factory(Connection)
+    variables: Mapping[str, str] = attrs.field(factory=dict, repr=False)  # In place of the environment's.
 
     def plus(self, more: Mapping[str, Any]) -> "Values":
         return attrs.evolve(self, own={**self.own, **more})
@@ -83,7 +84,7 @@ class Values:
 
     def _value(self, hole: re.Match[str]) -> Any:
         if hole["variable"]:
-            return variable(hole["variable"], self.connection)
+            return self.variables.get(hole["variable"]) or variable(hole["variable"], self.connection)
         for source in (self.own, self.reported):
             if hole["name"] in source:
                 return source[hole["name"]]

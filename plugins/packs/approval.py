@@ -1,7 +1,6 @@
 """The review gate. An approval covers all that a pack says, and the files beside it that it runs."""
 
 import difflib
-import hashlib
 import io
 import json
 import os
@@ -11,7 +10,7 @@ from typing import Any, Literal
 import attrs
 
 from evx.core.errors import EvxError
-from evx.core.kit.pack import to_data
+from evx.core.kit.pack import digest, to_data
 from evx.core.kit.templates import texts
 from evx.core.record import now
 from evx.core.store import replacing, sha256_of
@@ -51,12 +50,12 @@ def check_approval(pack: PackFile | Path | str) -> Approval:
         saved = json.loads(sidecar(file).read_bytes())
         seen = Approval(
             status="foreign",
-            content_hash=_digest(current),
+            content_hash=digest(current),
             approved_by=str(saved["approved_by"]),
             approved_at=str(saved.get("approved_at")),
         )
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        return Approval(status="unreviewed", content_hash=_digest(current))
+        return Approval(status="unreviewed", content_hash=digest(current))
     if saved.get("schema") != SCHEMA:
         return seen
     if saved.get("content_hash") == seen.content_hash:
@@ -70,7 +69,7 @@ def approve(file: PackFile, by: str) -> Approval:
     saved = {
         "schema": SCHEMA,
         "standard_set_version": file.pack.standard_set_version,
-        "content_hash": _digest(content),
+        "content_hash": digest(content),
         "pack_file_hash": sha256_of(file.path),
         "approved_by": by,
         "approved_at": now(),
@@ -92,10 +91,6 @@ def require_approval(file: PackFile) -> None:
 def sidecar(file: PackFile) -> Path:
     path = file.path.with_suffix(".approval.json")
     return Path(path.name) if file.bundled else path
-
-
-def content_hash(file: PackFile) -> str:
-    return _digest(_content(file))
 
 
 def own_files(file: PackFile) -> list[str]:
@@ -122,7 +117,3 @@ def as_yaml(data: Any) -> list[str]:
 def _content(file: PackFile) -> dict[str, Any]:
     files = {name: sha256_of(file.root / name) for name in own_files(file)}
     return dict(to_data(file.pack)) | ({"files": files} if files else {})
-
-
-def _digest(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

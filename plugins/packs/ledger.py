@@ -14,7 +14,7 @@ import attrs
 
 from evx.core import record
 from evx.core.codec import Pattern
-from evx.core.kit.pack import TargetPack
+from evx.core.kit.pack import TargetPack, digest
 from evx.core.kit.templates import Values
 
 FOLDER = "ledger"
@@ -26,6 +26,7 @@ class Entry:
     schema: Literal["evx.pack-ledger/v1"] = "evx.pack-ledger/v1"
     ns: Annotated[str, Pattern(NAMESPACE, "a namespace")]
     pack: str
+    pack_digest: str
     base_url: str
     since: float
     scopes: dict[str, dict[str, Any]] = attrs.Factory(dict)  # By task: its `ns`, and what its setup captured.
@@ -44,7 +45,7 @@ class Ledger:
         if not self.folder.is_dir():
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             _remember(self.folder)
-        return Entry(ns=ns, pack=pack.name, base_url=base_url(pack), since=time.time())
+        return Entry(ns=ns, pack=pack.name, pack_digest=digest(pack), base_url=base_url(pack), since=time.time())
 
     def write(self, entry: Entry) -> Entry:
         record.write(self.folder / f"{entry.ns}.json", entry)

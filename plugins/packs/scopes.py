@@ -13,6 +13,7 @@ from evx.core.plan import Check
 from evx.core.trace import Trace
 from evx.core.trial import Status, Verdict
 from evx.plugins.packs.ledger import Entry, Ledger
+from evx.plugins.packs.results import TASK_CHECK
 from evx.plugins.packs.steps import run_step
 
 
@@ -20,7 +21,7 @@ def readback(pack: TargetPack, task: PackTask) -> Check:
     judged = attrs.evolve(task, reference=(), cleanup=(), trace=())
     secrets = list(credentials.secret_names(pack))
     options = {"connection": to_data(pack.connection), "task": to_data(judged), "secrets": secrets}
-    return Check(name=f"task:{task.id}", verifier="readback", options=options)
+    return Check(name=TASK_CHECK + task.id, verifier="readback", options=options)
 
 
 def set_up(pack: TargetPack, tasks: Sequence[PackTask], ns: str, ledger: Ledger) -> Entry:

@@ -1,0 +1,170 @@
+"""What came of running a pack. A snapshot holds all of it, so a report never needs the product again."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import attrs
+
+from evx.core.codec import STORED
+from evx.core.judging import overall
+from evx.core.kit.pack import PackTask
+from evx.core.trace import Usage
+from evx.core.trial import Status, Verdict
+
+TASK_CHECK = "task:"  # Starts the name of each task's read-back.
+
+
+@attrs.frozen(kw_only=True)
+class Cell:
+    """Results of two cells are never averaged."""
+
+    surface: str = "api"
+    harness: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    profile: str = "medium"
+    scripted: bool = False
+
+    @property
+    def identity(self) -> tuple[str, str, str, str]:
+        return self.harness or "host-agent", self.model or "", self.effort or "", self.surface
+
+    @property
+    def agent(self) -> str:
+        return " ".join(filter(None, self.identity[:3])) + " (scripted)" * self.scripted
+
+
+@attrs.frozen(kw_only=True)
+class Blocked(Cell):
+    blocked: str
+    reason: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class OracleResult:
+    type: str
+    passed: bool
+    detail: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class Outcome:
+    task_id: str
+    difficulty: str = "L1"
+    profile: str = ""
+    success: bool
+    verdict: Status = attrs.Factory(lambda self: Status.PASSED if self.success else Status.FAILED, takes_self=True)
+    reason: str = ""
+    error: str | None = None
+    na: bool = False
+    oracle_results: tuple[OracleResult, ...] = ()
+    reported: dict[str, str] = attrs.Factory(dict)
+
+
+@attrs.frozen(kw_only=True)
+class Call:
+    surface: str
+    operation: str
+    failed: bool = False
+    error: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class Metric:
+    id: str
+    passed: bool
+    detail: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class Funnel:
+    hops: int = 0
+    metrics: tuple[Metric, ...] = ()
+
+    @property
+    def score(self) -> float:
+        return sum(each.passed for each in self.metrics if each.id in ("official", "canonical", "misled", "auth")) / 4
+
+
+@attrs.frozen(kw_only=True)
+class Attempt(Cell):
+    """One agent, started once, on one task or on all of a cell's."""
+
+    id: str = ""  # In a record, that of its trial.
+    repeat: int = 1
+    ns: str | None = None
+    outcomes: tuple[Outcome, ...]
+    ending: str | None = None  # None when evx did not start the agent.
+    surface_verdict: Verdict | None = None
+    surface_evidence: Literal["observed", "self-report", "none"] = "none"
+    calls: tuple[Call, ...] = ()
+    answer: str = ""
+    discovery: Funnel | None = None
+    discovery_source: str | None = None
+    trace_diffs: tuple[dict[str, str], ...] = ()
+    seconds: float | None = None
+    usage: Usage = Usage()
+    tool_calls: int | None = None
+    events: int | None = None
+    harness_version: str | None = None
+    batch: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Snapshot:
+    schema: Literal["ax.generated-report-snapshot/v1"] = "ax.generated-report-snapshot/v1"
+    pack: dict[str, Any]
+    generated_at: str = ""
+    min_pass_rate: float | None = None
+    warnings: tuple[str, ...] = ()
+    tools: dict[str, dict[str, bool]] = attrs.Factory(dict)  # By surface, as its probe found them.
+    blocked: tuple[Blocked, ...] = ()
+    runs: tuple[Attempt, ...]
+
+
+def judged(
+    attempt: Attempt, tasks: Sequence[PackTask], verdicts: Sequence[Verdict], otherwise: Verdict | None = None
+) -> Attempt:
+    """The attempt with what its checks found. `otherwise` is every task's verdict when no check ran."""
+    named = {verdict.check: verdict for verdict in verdicts}
+    if surface := named.get("surface"):
+        attempt = attrs.evolve(
+            attempt,
+            surface_verdict=attrs.evolve(surface, metrics={}),
+            surface_evidence=surface.metrics.get("evidence", "none"),
+            calls=tuple(Call(**call) for call in surface.metrics.get("calls", ())),
+            answer=surface.metrics.get("answer", ""),
+            tool_calls=surface.metrics.get("toolCalls"),
+            events=surface.metrics.get("events"),
+        )
+    if process := named.get("process"):
+        funnel = process.metrics.get("discovery")
+        attempt = attrs.evolve(
+            attempt,
+            discovery=STORED.typed(funnel, Funnel) if funnel else None,
+            discovery_source=process.metrics.get("discoverySource"),
+            trace_diffs=tuple(process.metrics.get("traceDiffs", ())),
+        )
+    fallback = otherwise or overall(())
+    return attrs.evolve(
+        attempt, outcomes=tuple(_outcome(attempt, task, named.get(TASK_CHECK + task.id, fallback)) for task in tasks)
+    )
+
+
+def _outcome(attempt: Attempt, task: PackTask, state: Verdict) -> Outcome:
+    results = [OracleResult(**each) for each in state.metrics.get("oracleResults", ())]
+    verdict = state
+    if (surface := attempt.surface_verdict) and surface.status is not Status.PASSED:
+        verdict = overall([state, surface])
+        results.append(OracleResult(type="surface-honesty", passed=False, detail=surface.reason))
+    return Outcome(
+        task_id=task.id,
+        difficulty=task.difficulty,
+        profile=attempt.profile,
+        success=verdict.status is Status.PASSED,
+        verdict=verdict.status,
+        reason=verdict.reason,
+        error=verdict.reason if verdict.status in (Status.ERRORED, Status.SKIPPED) else None,
+        oracle_results=tuple(results),
+        reported=state.metrics.get("reported", {}),
+    )
