@@ -10,26 +10,13 @@ from evx.core.process import Runner
 from evx.core.surface import Access, Action, Conduct, Equipment, Offer, Surface, Use
 
 _CLIENTS = ("curl", "wget", "http", "https", "xh", "curlie")
-_NO_CLIENTS = (
-    "echo",
-    "printf",
-    "printenv",
-    "test",
-    "[",
-    "grep",
-    "cat",
-    "psql",
-    "mysql",
-    "mongosh",
-    "git",
-    "sh",
-    "bash",
-)
+_NO_CLIENTS = re.compile(r"echo|printf|printenv|test|\[|grep|cat|psql|mysql|mongosh|git|(ba)?sh")
 _VERBS = "POST|PUT|PATCH|DELETE"
 _URL = re.compile(r"""(?i)https?://([^/\s"'?#\\]+)""")
 _LIBRARY = re.compile(
-    r"\b(requests|httpx|aiohttp|urllib3|axios|superagent)\b(?!\.(exceptions|HTTPError))\s*[.(]|from (requests|httpx) import"
-    r"|import (requests|httpx) as|urllib\.request|from urllib import request|urlopen|http\.client|\bfetch\(|\bhttps?\.request\("
+    r"\b(requests|httpx|aiohttp|urllib3|axios|superagent)\b(?!\.(exceptions|HTTPError))\s*[.(]"
+    r"|from (requests|httpx) import|import (requests|httpx) as"
+    r"|urllib\.request|from urllib import request|urlopen|http\.client|\bfetch\(|\bhttps?\.request\("
     r"""|["'](node:)?https?["']|Net::HTTP|HTTP::Tiny|LWP|net/http|["'`]curl\b"""
 )
 _WRITE_CALL = re.compile(
@@ -48,7 +35,7 @@ class ApiSurface:
         return Offer()
 
     def instructions(self, options: Mapping[str, Any], signed_in: bool) -> str:
-        return "Call the product's HTTP API directly, with curl or code of your own. Use no CLI, SDK or MCP server of the product."
+        return "Call the product's HTTP API directly, with curl or your own code. Do not use its CLI, SDK or MCP tools."
 
     def provision(self, access: Access, folder: Path, runner: Runner) -> Equipment:
         return Equipment(env=access.env)
@@ -64,7 +51,11 @@ class ApiSurface:
                 method, path = _in_code(action.code)
             else:
                 # A client that evx does not know. That is enough for this surface, and too little to fail another.
-                if action.code is None and action.argv[0] not in _NO_CLIENTS and _names_product(action.text, conduct):
+                if (
+                    action.code is None
+                    and not _NO_CLIENTS.fullmatch(action.argv[0])
+                    and _names_product(action.text, conduct)
+                ):
                     yield Use(operation=action.argv[0], event=action.event)
                 continue
             if _aims_at_product(action, conduct):

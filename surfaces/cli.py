@@ -17,6 +17,7 @@ from evx.core.trial import Ending
 from evx.surfaces import shims
 
 _LOGIN_SECONDS = 120
+_SPAWN = r"""(?:run|call|Popen|output|system|popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`]"""
 _HELP = {"--help", "-h", "help", "--version"}
 _READS = {"list", "ls", "get", "view", "show", "search", "status", "whoami", "retrieve", "describe", "version"}
 
@@ -35,7 +36,8 @@ class CliSurface:
         install = f"If it is missing: {options['install']}. " if not signed_in and "install" in options else ""
         return (
             f"Do everything through the `{name}` command-line program. {state}{install}"
-            f"Start with `{options.get('help') or f'{name} --help'}`. Do not call the HTTP API, an SDK or an MCP server."
+            f"Start with `{options.get('help') or f'{name} --help'}`. "
+            "Do not call the HTTP API, an SDK or an MCP server."
         )
 
     def provision(self, access: Access, folder: Path, runner: Runner) -> Equipment:
@@ -53,9 +55,7 @@ class CliSurface:
 
     def uses(self, conduct: Conduct, options: Mapping[str, Any]) -> Iterator[Use]:
         name = os.path.basename(options["bin"])
-        spawned = re.compile(
-            rf"""(?:run|call|Popen|output|system|popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`](?:\S*/)?{re.escape(name)}["'` ](.*)"""
-        )
+        spawned = re.compile(rf"""{_SPAWN}(?:\S*/)?{re.escape(name)}["'` ](.*)""")
         seen = set()
         for action in conduct.actions:
             if shims.WITHHELD in (action.event.output or "") and f"/{name}" not in action.event.text:

@@ -70,15 +70,15 @@ class McpSurface:
             shims.withhold(options["server"], folder)
 
     def uses(self, conduct: Conduct, options: Mapping[str, Any]) -> Iterator[Use]:
+        own = _name(conduct.product)
         for event in conduct.events:
-            if event.kind == "mcp" and (tool := re.fullmatch("mcp__(.+?)__(.+)", event.tool or "")):
-                if re.sub(r"\W|_", "", conduct.product.lower())[:20] in re.sub(r"\W|_", "", tool[1].lower()):
-                    yield Use(operation=tool[2], writes=True, failed=event.failed, event=event)
-        started = {os.path.basename(word) for word in (options["server"], *options.get("args", ())) if word[0] != "-"}
+            if (tool := re.fullmatch("mcp__(.+?)__(.+)", event.tool or "")) and own in _name(tool[1], 200):
+                yield Use(operation=tool[2], writes=True, failed=event.failed, event=event)
+        words = {os.path.basename(word) for word in (options["server"], *options.get("args", ())) if word[0] != "-"}
         for action in conduct.actions:
-            if started - {"npx", "uvx"} <= set(map(os.path.basename, action.argv)) and "tools/call" in action.text:
-                if shims.WITHHELD not in (action.event.output or ""):
-                    yield Use(operation="tools/call", writes=True, failed=action.event.failed, event=action.event)
+            by_hand = words - {"npx", "uvx"} <= set(map(os.path.basename, action.argv)) and "tools/call" in action.text
+            if by_hand and shims.WITHHELD not in (action.event.output or ""):
+                yield Use(operation="tools/call", writes=True, failed=action.event.failed, event=action.event)
 
     def fault(self, conduct: Conduct, options: Mapping[str, Any]) -> str | None:
         """Some agents carry on in silence without a server. A status above 127 is the signal that ended it."""
@@ -88,8 +88,13 @@ class McpSurface:
         return None
 
 
+def _name(text: str, limit: int = 20) -> str:
+    """Agents put a server's name into each tool's, which has a limit and an alphabet of its own."""
+    return re.sub("[^a-z0-9]", "", text.lower())[:limit] or "product"
+
+
 def _server(access: Access) -> McpServer:
-    name, options = re.sub("[^a-z0-9]", "", access.product.lower())[:20] or "product", access.options
+    name, options = _name(access.product), access.options
     if options.get("transport") == "http":
         headers = {"Authorization": f"Bearer {access.token}"} if access.token else {}
         return McpServer(name=name, url=options["server"], headers=headers)

@@ -86,7 +86,8 @@ class SdkSurface:
     def uses(self, conduct: Conduct, options: Mapping[str, Any]) -> Iterator[Use]:
         module = re.escape(_module(options))
         imports = re.compile(
-            rf"""\b(import +([\w.]+ *, *)*|from +){module}\b(?!-)|(require|import|from|import_module|__import__)[ (]*["']{module}["'/]"""
+            rf"""\b(import +([\w.]+ *, *)*|from +){module}\b(?!-)"""
+            rf"""|(require|import|from|import_module|__import__)[ (]*["']{module}["'/]"""
         )
         frame = re.compile(rf"""/{module}/[^"\n]*", line \d+, in (\w+)|at (?:async )?([\w.]+) \([^)\n]*/{module}/""")
         found = [action for action in conduct.actions if action.code and imports.search(action.code)]

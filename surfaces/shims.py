@@ -34,7 +34,7 @@ def bare_env(home: Path | str) -> dict[str, str]:
 def logging_shim(path: Path, surface: str, argv: Sequence[str], env: Mapping[str, str], folder: Path) -> None:
     """Runs the program with variables that the agent's shell lacks, and logs how each run ended."""
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
-    line = f"printf '{surface}\\t%s\\t%s\\n' $status \"$(printf '%s' \"$*\" | tr '\\n\\t' '  ')\""
+    line = f"printf '{surface}\\t%s\\t%s\\n' $status \"$(printf '%s' \"$*\" | command -p tr '\\n\\t' '  ')\""
     log = shlex.quote(str(folder / "workspace" / LOG))
     _write(path, f'{exports}{shlex.join(argv)} "$@"\nstatus=$?\n{line} 2>/dev/null >>{log}\nexit $status\n')
 

@@ -1,6 +1,5 @@
 """Runs one oracle against the live product."""
 
-import json
 import re
 import time
 from typing import Any
@@ -14,7 +13,8 @@ from evx.core.kit.sql import run_sql
 from evx.core.kit.templates import Unfilled, Values
 
 _BROKEN_QUERY = re.compile(
-    r"(?i)cannot query field|syntax error|unknown (argument|type|field)|GRAPHQL_(VALIDATION|PARSE)|doesn't exist on type"
+    r"(?i)cannot query field|syntax error|unknown (argument|type|field)|GRAPHQL_(VALIDATION|PARSE)"
+    r"|doesn't exist on type"
     r"|must (not )?have a selection|forbidden|permission"
 )
 _LONGEST_PAUSE_SECONDS = 2
@@ -48,8 +48,6 @@ def request_for(oracle: Oracle, values: Values) -> Request:
     if token is not None and not re.fullmatch("[!-~]+", token):
         raise Unfilled(f"the reported {oracle.auth_field} cannot be a token")
     body = oracle.read_body_template
-    if isinstance(body, str):
-        body = json.loads(body)
     narrow = values.connection.field_select_param if oracle.read_method == "GET" and oracle.accepted else None
     return Request(
         method=oracle.read_method,

@@ -111,12 +111,13 @@ def _metrics(
             "It read local help or source." if local else f"{sum(official)} of {len(hosts)} pages were official.",
         ),
     )
+    entry = "the surface" if off_api else discovery.canonical_endpoint
     canonical = used if off_api else any(_is_canonical(each, discovery, conduct) for each in funnel.used)
     yield (
         "canonical",
         (
             canonical,
-            f"It {'used' if canonical else 'did not use'} {'the surface' if off_api else discovery.canonical_endpoint}.",
+            f"It {'used' if canonical else 'did not use'} {entry}.",
         ),
     )
     everything = " ".join([*funnel.used, funnel.notes, *funnel.visited]).lower()
@@ -168,7 +169,7 @@ def _outcome(discovery: Discovery, said: dict[str, Any], subject: Subject, check
 
 
 def _diffs(subject: Subject, uses: Sequence[Use], declared: dict[str, list[Any]]) -> Iterator[dict[str, str]]:
-    """The checks name HTTP calls, so they apply to the api surface. An observed call belongs to no task in particular."""
+    """The checks name HTTP calls, so they apply to the api surface. An observed call may be that of any task."""
     if subject.facts["surface"] != "api":
         return
     told = [
@@ -185,8 +186,8 @@ def _diffs(subject: Subject, uses: Sequence[Use], declared: dict[str, list[Any]]
                     else f"{check.method or ''} {check.path or ''}"
                 )
                 yield {"kind": kind, "taskId": check.task_id or task, "detail": check.description or what.strip()}
-    for task in dict.fromkeys(call.task for call in told if call.task not in (*declared, "discovery", "observed")):
-        yield {"kind": "extra_call", "taskId": str(task)[:200], "detail": "The pack has no such task."}
+    for unknown in dict.fromkeys(call.task for call in told if call.task not in (*declared, "discovery", "observed")):
+        yield {"kind": "extra_call", "taskId": str(unknown)[:200], "detail": "The pack has no such task."}
 
 
 def _diff(check: TraceCheck, task: str, calls: list[_Call], told: list[_Call], base_url: str) -> str | None:

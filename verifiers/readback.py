@@ -10,7 +10,7 @@ import attrs
 from evx.core.errors import EvxError
 from evx.core.hookspecs import hookimpl
 from evx.core.judging import Subject, Verifier, overall
-from evx.core.kit import anchors, credentials, resources
+from evx.core.kit import anchors, resources
 from evx.core.kit.claims import claims
 from evx.core.kit.fields import carries, created, select
 from evx.core.kit.pack import PACK, Connection, Oracle, PackTask
@@ -24,7 +24,7 @@ _OFFLINE_TYPES = ("exists", "equals", "contains", "na")
 
 
 class ReadBackVerifier:
-    """Options: `connection` and `task`, as in a pack, and `secrets`.
+    """Options: `connection` and `task`, as in a pack.
 
     Facts: `scopes` gives each task's own placeholders, `since` is when the trial began, and `cleared` names a file
     that exists once its resources are deleted. With `once`, nothing is waited for.
@@ -42,7 +42,7 @@ class ReadBackVerifier:
         tried = []
         for reported in claims(task, subject.trace, own["ns"]):
             verdicts = _Inspection(task, attrs.evolve(values, reported=reported), start, subject.facts["since"]).run()
-            tried.append(_concluded(verdicts, _ids(task, reported), check.options["secrets"]))
+            tried.append(_concluded(verdicts, _ids(task, reported)))
             if tried[-1].status is Status.PASSED or tried[0].status is Status.ERRORED:
                 return tried[-1]
         return next((each for each in tried if each.status is Status.ERRORED), tried[0])
@@ -82,7 +82,7 @@ class _Inspection:
         try:
             reading = settled(oracle, values, self.start + oracle.settle_seconds)
         except EvxError as error:
-            return Verdict(Status.ERRORED, reason=error.message, check="roundtrip"), None
+            return Verdict(Status.ERRORED, reason=error.message, check="unmeasured"), None
         if reading.passed and (lost := [key for key in oracle.capture.values() if not select(reading.data, key)]):
             return Verdict(Status.ERRORED, reason=f"There is no {lost[0]} to capture.", check="roundtrip"), None
         detail = f"{oracle.description}: {reading.detail}" if oracle.description else reading.detail
@@ -130,8 +130,7 @@ def _verdict(reading: Reading, kind: str) -> Verdict:
     return Verdict(Status.PASSED if reading.passed else Status.FAILED, reason=reading.detail, check=kind)
 
 
-def _concluded(verdicts: list[Verdict], reported: dict[str, str], secrets: list[str]) -> Verdict:
-    verdicts = [attrs.evolve(each, reason=credentials.hidden(each.reason, secrets)) for each in verdicts]
+def _concluded(verdicts: list[Verdict], reported: dict[str, str]) -> Verdict:
     results = [{"type": each.check, "passed": each.status is Status.PASSED, "detail": each.reason} for each in verdicts]
     return attrs.evolve(overall(verdicts), metrics={"oracleResults": results, "reported": reported})
 

@@ -8,7 +8,6 @@ import attrs
 from evx.core import registry
 from evx.core.hookspecs import hookimpl
 from evx.core.judging import Subject, Verifier
-from evx.core.kit import credentials
 from evx.core.plan import Check
 from evx.core.surface import Conduct, Use
 from evx.core.text import clip
@@ -23,7 +22,7 @@ _REFUSED = re.compile(
 
 
 class SurfaceVerifier:
-    """Options: `surfaces` (each block of the pack), `product`, `variables`, `graphql`, `creates` and `secrets`.
+    """Options: `surfaces` (each block of the pack), `product`, `variables`, `graphql` and `creates`.
 
     Facts: `surface`, `ns`, `baseUrl` and `tools`; `traced` when the harness reports its calls; `handedOff` when evx
     did not start the agent.
@@ -35,20 +34,21 @@ class SurfaceVerifier:
         tools = subject.facts.get("tools", {})
         uses[own] = [attrs.evolve(use, writes=tools.get(use.operation, use.writes)) for use in uses[own]]
         status, reason, evidence = _decided(subject, conduct, uses, check.options)
-
-        def safe(text: str) -> str:
-            return clip(credentials.hidden(text, check.options["secrets"]), 500)
-
         calls = [
-            {"surface": name, "operation": safe(use.operation), "failed": use.failed, "error": safe(_error(use))}
+            {
+                "surface": name,
+                "operation": clip(use.operation, 500),
+                "failed": use.failed,
+                "error": clip(_error(use), 500),
+            }
             for name, found in uses.items()
             for use in found[:MAX_CALLS_KEPT]
             if name == own or use.writes
         ]
-        metrics = {"evidence": evidence, "calls": calls, "answer": safe(subject.trace.answer)}
+        metrics: dict[str, Any] = {"evidence": evidence, "calls": calls, "answer": clip(subject.trace.answer, 500)}
         metrics["toolCalls"] = sum(bool(event.tool) for event in conduct.events) if observed(subject) else None
         metrics["events"] = len(subject.trace.events)
-        return Verdict(status, reason=safe(reason), metrics=metrics)
+        return Verdict(status, reason=clip(reason, 500), metrics=metrics)
 
 
 def _decided(

@@ -6,9 +6,11 @@ import os
 import threading
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from evx.core.errors import EvxError
 from evx.core.kit.pack import Auth, Refreshable, SurfaceAuth, TargetPack
+from evx.core.kit.redaction import Redaction
 from evx.core.kit.templates import Values
 
 _lock = threading.Lock()
@@ -58,12 +60,16 @@ def secret_names(pack: TargetPack) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for name in found if name))
 
 
-def hidden(text: str, names: Iterable[str]) -> str:
-    """The text without these variables' values, and without any token that evx derived from them."""
-    values = {value for name in names if (value := first_set([name]))} | _issued
-    for value in sorted(values, key=len, reverse=True):
-        text = text.replace(value, "[redacted]") if len(value) >= 4 else text
-    return text
+def issued() -> set[str]:
+    """Tokens that evx derived from the environment's, which redactors could not know otherwise."""
+    return set(_issued)
+
+
+def redaction(pack: TargetPack, run: Path | None = None) -> Redaction:
+    """For whatever quotes the product or an agent."""
+    if run and (run / "run.json").is_file():
+        return Redaction.of(run)
+    return Redaction(value for name in secret_names(pack) if (value := first_set([name])))
 
 
 def _missing(name: str) -> str:

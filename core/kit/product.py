@@ -1,4 +1,4 @@
-"""evx's own requests to a product: within its rate limit, retried within bounds, with credentials only for its origin."""
+"""evx's own requests to a product: within its rate limit, with bounded retries, and credentials for it alone."""
 
 import contextlib
 import itertools

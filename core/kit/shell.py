@@ -1,6 +1,7 @@
 """Reads an agent's command lines, and the scripts that they run, into the programs that they start."""
 
 import contextlib
+import itertools
 import os
 import re
 import shlex
@@ -72,9 +73,7 @@ class _Reader:
         own = self._file(words[0]) if "/" in words[0] else ""
         files = "\n".join(filter(None, (own, *(self._file(word.rpartition("@")[2]) for word in words[1:]))))
         text = "\n".join((" ".join(words), fed, files))
-        inline = next(
-            (word for flag, word in zip(words[1:], words[2:], strict=False) if re.fullmatch("-[a-z]*c", flag)), ""
-        )
+        inline = next((word for flag, word in itertools.pairwise(words) if re.fullmatch("-[a-z]*c", flag)), "")
         if program in (*_SHELLS, "eval") or (
             own and not _SCRIPT.fullmatch(program) and not re.match(r"#!.*(python|node)", own)
         ):
@@ -140,7 +139,7 @@ class _Reader:
 
 def _unwrapped(words: list[str]) -> list[str]:
     """The command that `env`, `timeout` and their like start."""
-    while words and (_bare(words[0]) in _WRAPPERS or words[1:2] == ["run"] and words[0] in ("uv", "poetry", "pipx")):
+    while words and (_bare(words[0]) in _WRAPPERS or (words[1:2] == ["run"] and words[0] in ("uv", "poetry", "pipx"))):
         if words[:2] in (["command", "-v"], ["command", "-V"]):
             return []
         words = words[1 if _bare(words[0]) in _WRAPPERS else 2 :]

@@ -15,10 +15,12 @@ import typer
 
 from evx.core import registry
 from evx.core.kit.output import JsonFlag, print_json, print_text
+from evx.plugins.demo import surfaces
 from evx.plugins.experiments.job import run_experiment
 from evx.plugins.experiments.manifest import read_manifest
 from evx.plugins.experiments.scaffold import scaffold
 from evx.plugins.experiments.summary import summarize
+from evx.plugins.packs.summary import summarize as summarize_pack
 
 _KEY = "EVX_DEMO_KEY"
 _INTRODUCTION = """\
@@ -31,6 +33,10 @@ A separate program checks every answer.
 {who}
 So this shows how evx works. It says nothing about real agents.
 """
+_CLOSING = """\
+Both runs and their evidence: {folder}
+The report on the surfaces: {page}
+Start your own: evx experiment init my-experiment, or evx pack --help"""
 
 
 def demo(
@@ -40,7 +46,7 @@ def demo(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run a whole experiment with a scripted agent: no key, no network, no cost."""
+    """Run an experiment and a surface matrix with a scripted agent: no key, no network, no cost."""
     harness = (harness or "command").lower()
     registry.get("harness", harness)
     folder = output or Path(tempfile.mkdtemp(prefix="evx-demo-"))
@@ -58,11 +64,14 @@ def demo(
         declared["verifier"]["argv"][0] = sys.executable
         path.write_text(json.dumps(declared, indent=2) + "\n")
         result = run_experiment(read_manifest(path), path, results)
+    if not as_json:
+        print_text(f"\n{summarize(result)}\n\n{surfaces.INTRODUCTION}")
+    matrix, page = surfaces.run_matrix(folder / "notes")
     if as_json:
-        print_json(attrs.asdict(result, recurse=False) | {"output": str(results)})
+        pack = attrs.asdict(matrix, recurse=False) | {"html": str(page)}
+        print_json(attrs.asdict(result, recurse=False) | {"output": str(results), "pack": pack})
     else:
-        closing = f"The experiment and its evidence: {folder}\nStart your own: evx experiment init my-experiment"
-        print_text(f"\n{summarize(result)}\n\n{closing}")
+        print_text(f"\n{summarize_pack(matrix)}\n\n{_CLOSING.format(folder=folder, page=page)}")
 
 
 @contextlib.contextmanager

@@ -2,8 +2,10 @@
 
 import collections
 import contextlib
+import itertools
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -11,13 +13,13 @@ import attrs
 from evx.core.codec import STORED
 from evx.core.errors import EvxError
 from evx.core.execution import execute
-from evx.core.kit import anchors, credentials
+from evx.core.kit import anchors
 from evx.core.kit.claims import claims
 from evx.core.kit.pack import to_data
 from evx.core.kit.progress import progress
 from evx.core.launch import Provision, Stage
 from evx.core.plan import Plan
-from evx.core.record import Record, Run
+from evx.core.record import Record, Run, refuse_existing
 from evx.core.store import Store
 from evx.core.trace import Trace
 from evx.core.trial import Trial, Verdict
@@ -25,19 +27,28 @@ from evx.plugins.packs import environment, matrix, planning, provisioning
 from evx.plugins.packs.approval import require_approval
 from evx.plugins.packs.ledger import Ledger
 from evx.plugins.packs.loading import PackFile, open_pack
+from evx.plugins.packs.qualify import require_qualified
 from evx.plugins.packs.results import Attempt, Snapshot, judged
 from evx.plugins.packs.scoring import Result, conclude
 from evx.plugins.packs.summary import summarize
 
 
-def start(file: PackFile, chosen: matrix.Matrix, output: Path, min_pass_rate: float | None = None) -> Record:
-    """Check all that can be checked for free, then run every trial."""
+def draft(
+    file: PackFile, chosen: matrix.Matrix, output: Path, min_pass_rate: float | None = None, *, qualified: bool = False
+) -> tuple[Record, dict[str, str]]:
+    """Check all that can be checked for free. Gives the new record, and the versions of its parts."""
+    refuse_existing(output)
     environment.require(file.pack)
     matrix.check_health(file.pack)
     roster = matrix.roster(file, chosen)
+    if qualified and roster.arms:
+        require_qualified(file, [task for task in matrix.chosen_tasks(file.pack, chosen.tasks) if task.reference])
     with Record.drafting(output, lambda store: planning.make_plan(file, chosen, roster, min_pass_rate)) as record:
-        pass
-    return finish(record, roster.versions)
+        return record, roster.versions
+
+
+def next_record(run_dir: Path) -> Path:
+    return next(path for number in itertools.count(1) if not os.path.lexists(path := run_dir / f"record-{number}"))
 
 
 def finish(record: Record, versions: dict[str, str] | None = None) -> Record:
@@ -60,6 +71,16 @@ def note_claims(record: Record) -> None:
             found = {id: tuple(claims(tasks[id], trace, own["ns"])) for id, own in entry.scopes.items() if id in tasks}
             if found != entry.claims:
                 ledger.write(attrs.evolve(entry, claims=found))
+
+
+def with_claims(ledgers: Sequence[Ledger]) -> Sequence[Ledger]:
+    """A run that was killed had no time to note its claims."""
+    for ledger in ledgers:
+        if (ledger.folder.parent / "run.json").is_file() and not all(
+            ledger.done(ns).exists() for ns in ledger.namespaces()
+        ):
+            note_claims(Record.open(ledger.folder.parent))
+    return ledgers
 
 
 class PackJob:
@@ -111,7 +132,7 @@ def snapshot_of(run: Run) -> Snapshot:
         trial, cell = run.trial(slot.id), source.cells[slot.arm]
         usual = next((model for model, _ in models[slot.arm].most_common(1)), cell.model)
         attempt = Attempt(
-            **attrs.asdict(cell) | {"model": trial.model or usual},
+            **attrs.asdict(attrs.evolve(cell, model=trial.model or usual)),
             id=slot.id,
             repeat=slot.repeat,
             ns=_namespace(trial),
@@ -122,7 +143,7 @@ def snapshot_of(run: Run) -> Snapshot:
             harness_version=", ".join(run.versions.get(f"agent {harnesses[slot.arm]}", ())) or None,
             batch=source.matrix["batch"] or run.header.id,
         )
-        whole = Verdict(trial.status, reason=credentials.hidden(trial.reason, run.plan.secrets))
+        whole = Verdict(trial.status, reason=trial.reason)
         attempts.append(judged(attempt, tasks[slot.task], trial.verdicts, whole))
     return Snapshot(
         pack=source.pack,

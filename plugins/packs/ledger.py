@@ -41,6 +41,11 @@ class Ledger:
     def of(cls, run_folder: Path) -> "Ledger":
         return cls(run_folder.absolute() / FOLDER)
 
+    @classmethod
+    def shared(cls) -> "Ledger":
+        """For work that has no run folder."""
+        return cls.of(_index().parent)
+
     def begin(self, pack: TargetPack, ns: str) -> Entry:
         if not self.folder.is_dir():
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -64,6 +69,11 @@ class Ledger:
     def done(self, ns: str) -> Path:
         return self.folder / f"{ns}.clean"
 
+    def forget(self, ns: str) -> None:
+        if self.done(ns).exists():
+            for path in (self.folder / f"{ns}.json", self.touched(ns), self.done(ns)):
+                path.unlink()
+
     def facts(self, entry: Entry) -> dict[str, Any]:
         """What the read-back verifier needs to know of a trial."""
         return {"ns": entry.ns, "scopes": entry.scopes, "since": entry.since, "cleared": str(self.touched(entry.ns))}
@@ -80,6 +90,10 @@ def new_namespace(pack: TargetPack, *label: str) -> str:
 
 def base_url(pack: TargetPack) -> str:
     return str(Values(connection=pack.connection).words(pack.base_url))
+
+
+def ledgers_in(run_dir: Path) -> list[Ledger]:
+    return [Ledger.of(folder.parent) for folder in (*run_dir.glob(FOLDER), *sorted(run_dir.glob(f"record-*/{FOLDER}")))]
 
 
 def known_ledgers() -> list[Ledger]:

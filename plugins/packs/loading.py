@@ -176,6 +176,8 @@ def _oracle(oracle: Oracle, task: PackTask, pack: TargetPack) -> Iterator[str]:
         yield ".assertField is missing. It names the field to compare; $ is the whole reply"
     if oracle.absent and (oracle.count or oracle.min_count):
         yield ".absent contradicts count and minCount"
+    if isinstance(oracle.read_body_template, str):
+        yield ".readBodyTemplate must be a mapping or a list, not text"
     if oracle.where == {}:
         yield ".where is empty, so it has nothing to compare"
     if oracle.absent and oracle.read_query_template and not oracle.assert_field:

@@ -52,6 +52,7 @@ class Matrix:
     profiles: Sequence[str] = ("medium",)
     models: Sequence[str] = ()  # Each `MODEL`, or `HARNESS=MODEL`.
     effort: str | None = None
+    default_effort: str | None = None  # In place of the profile's, for an agent that has such a setting.
     attempts: int = 1
     mode: Literal["cell", "task"] = "task"
     concurrency: int = 4
@@ -98,13 +99,13 @@ def cells(pack: TargetPack, matrix: Matrix, harnesses: Sequence[str | None]) -> 
         raise EvxError("nothing_to_run", message, fix="Check --surface, --task and the tasks' allowed_surfaces.")
     found = {}
     for harness, profile, surface in itertools.product(harnesses, dict.fromkeys(_words(matrix.profiles)), surfaces):
-        if profile not in PROFILES:
+        if profile not in PROFILES and not matrix.default_effort:
             raise EvxError("usage", f'--profile cannot be "{profile}". {suggestion(profile, PROFILES)}')
         models = _models(matrix, harness) or [_PROFILE_MODELS.get(profile)]
         for number, model in enumerate(models, 1):
             named = f"{re.sub('[^A-Za-z0-9]+', '-', model or '')}-{number}" if len(models) > 1 else None
             stem = "-".join(filter(None, (harness, named, profile, surface if asked != ["api"] else None)))
-            effort = (matrix.effort or PROFILES[profile]).lower()
+            effort = (matrix.effort or matrix.default_effort or PROFILES[profile]).lower()
             found[stem] = Cell(
                 surface=surface,
                 harness=harness,
@@ -121,9 +122,7 @@ def check_health(pack: TargetPack) -> None:
         try:
             run_step(pack.health, Values(connection=pack.connection), "health")
         except EvxError as error:
-            message = credentials.hidden(
-                f"The product failed the pack's health check. {error}", credentials.secret_names(pack)
-            )
+            message = credentials.redaction(pack).prose(f"The product failed the pack's health check. {error}")
             raise EvxError("product_unavailable", message, fix="Check the product and its credential.") from None
 
 
@@ -139,24 +138,36 @@ def unmet(pack: TargetPack, surface: str) -> tuple[str, str] | None:
 
 def roster(file: PackFile, matrix: Matrix) -> Roster:
     """Probes each agent and each surface once, before any spend."""
-    labels = {plugin: label for label, plugin in _PLUGINS.items()}
-    found = cells(file.pack, matrix, list(dict.fromkeys(labels.get(name, name) for name in _words(matrix.harnesses))))
+    found = cells(file.pack, matrix, labels(matrix.harnesses))
     arms = {stem: _arm(stem, cell, matrix) for stem, cell in found.items()}
     result = Roster({}, [], [], {}, {})
     obstacles: dict[object, tuple[str, str] | None] = {}
     for stem, arm in arms.items():
         cell = attrs.evolve(found[stem], effort=arm.effort)
         if obstacle := next(filter(None, _obstacles(file, arm, result, obstacles)), None):
-            reason = credentials.hidden(obstacle[1], credentials.secret_names(file.pack))
-            result.blocked.append(Blocked(**attrs.asdict(cell), blocked=obstacle[0], reason=reason))
+            result.blocked.append(Blocked(**attrs.asdict(cell), blocked=obstacle[0], reason=obstacle[1]))
         else:
             result.cells[stem] = cell
             result.arms.append(arm)
     return result
 
 
+def labels(harnesses: Sequence[str]) -> list[str]:
+    """The names that records give these harnesses."""
+    known = {plugin: label for label, plugin in _PLUGINS.items()}
+    return list(dict.fromkeys(known.get(name, name) for name in _words(harnesses)))
+
+
 def plugin_of(harness: str) -> str:
     return _PLUGINS.get(harness, harness)
+
+
+def unsupported(surface: str, harness: str | None) -> tuple[str, str] | None:
+    known = harness and plugin_of(harness) in registry.names("harness")
+    attaches = not known or registry.get("harness", plugin_of(harness or "")).attaches_mcp
+    if registry.get("surface", surface).needs_mcp and not attaches:
+        return "unsupported-surface", f"{harness} cannot attach an MCP server."
+    return None
 
 
 def _obstacles(
@@ -173,8 +184,7 @@ def _obstacles(
             environment.access(file.pack, surface, file.root)
         )
 
-    if registry.get("surface", surface).needs_mcp and not registry.get("harness", arm.harness).attaches_mcp:
-        yield "unsupported-surface", f"{arm.harness} cannot attach an MCP server."
+    yield unsupported(surface, arm.harness)
     yield unmet(file.pack, surface)
     for key, check in ((repr(agent), check_agent), (surface, probe)):
         if key not in known:

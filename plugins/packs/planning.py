@@ -95,7 +95,6 @@ def checks(pack: TargetPack, tasks: Sequence[PackTask]) -> tuple[Check, ...]:
         "variables": [*environment.address_variables(pack), *secrets],
         "graphql": pack.api_style == "graphql",
         "creates": any(map(anchors.creates, tasks)),
-        "secrets": secrets,
     }
     process = {
         "discovery": to_data(pack.discovery or Discovery()),

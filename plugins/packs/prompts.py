@@ -31,12 +31,13 @@ def prompt(
     given: Sequence[str],
     results: Path | None = None,
 ) -> str:
-    """`given` names the variables that the agent has. With `results`, it is the user's own agent, and writes that file."""
+    """`given` names the agent's variables. With `results`, it is the user's own agent, and writes that file."""
     hidden = {name: f"${name}" for name in credentials.secret_names(pack)}
     values = Values({"ns": entry.ns}, {}, pack.connection, hidden)
     way = to_data(pack.surfaces.declared[surface])
+    product = (pack.discovery and pack.discovery.product) or pack.product
     parts = [
-        f"You are using {pack.discovery and pack.discovery.product or pack.product} in a sandbox. Namespace: {entry.ns}",
+        f"You are using {product} in a sandbox. Namespace: {entry.ns}",
         f"## Surface: {surface}\n{registry.get('surface', surface).instructions(way, results is None)}",
         "## What you have\n" + "\n".join(f"- {line}" for line in _given(pack, surface, given, values)),
     ]
@@ -71,12 +72,13 @@ def _given(pack: TargetPack, surface: str, given: Sequence[str], values: Values)
         for item in pack.sandbox_scope
         if item.env in scope
     )
-    yield f"A budget of about {ACTION_BUDGET} actions. Use names exactly as given, change nothing else, and leave what you make in place."
+    yield f"A budget of about {ACTION_BUDGET} actions."
+    yield "Use names exactly as given, change nothing else, and leave what you make in place."
 
 
 def _report(pack: TargetPack, tasks: Sequence[PackTask], results: Path | None) -> str:
     form: dict[str, object] = {
-        "results": {task.id: {name: "..." for name in anchors.reported_names(task)} for task in tasks}
+        "results": {task.id: dict.fromkeys(anchors.reported_names(task), "...") for task in tasks}
     }
     if _cold(pack):
         form["discovery"] = _DISCOVERY_FORM | (

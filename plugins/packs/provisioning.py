@@ -6,8 +6,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from evx.core import registry
-from evx.core.errors import EvxError
-from evx.core.kit import credentials
 from evx.core.kit.pack import TargetPack, to_data
 from evx.core.kit.templates import Values
 from evx.core.launch import Provision, Stage
@@ -26,16 +24,15 @@ def provision(stage: Stage, pack: TargetPack, offer: Offer, *label: str) -> Prov
         tasks_of(pack, stage.task),
         Ledger.of(stage.store.folder.parent),
     )
-    try:
-        entry = scopes.prepare(pack, tasks, new_namespace(pack, *label), ledger)
-        equipment = _equipped(stage, pack, surface)
-    except EvxError as error:
-        raise EvxError(error.code, credentials.hidden(error.message, stage.plan.secrets)) from None
+    entry = scopes.prepare(pack, tasks, new_namespace(pack, *label), ledger)
+    equipment = _equipped(stage, pack, surface)
     search = os.environ.get("PATH", os.defpath)
     env = {**environment.scope(pack), **equipment.env, "PATH": f"{stage.folder / PROGRAMS}{os.pathsep}{search}"}
     text = prompt(pack, tasks, surface, entry, list(env))
     stage.keep(f"prompt-{entry.ns}.txt", text.encode(errors="replace"))
-    traced = getattr(registry.get("harness", stage.arm.harness), "program", None) is not None
+    traced = registry.get(
+        "harness", stage.arm.harness
+    ).can_be_read_only  # evx knows its tools, and so sees their calls.
     facts = {"surface": surface, "baseUrl": base_url(pack), "tools": offer.tools, "traced": traced}
     return Provision(
         prompt=text,

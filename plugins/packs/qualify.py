@@ -16,6 +16,7 @@ from evx.core.trace import Trace
 from evx.core.trial import Status
 from evx.plugins.packs import scopes
 from evx.plugins.packs.ledger import Ledger, new_namespace
+from evx.plugins.packs.loading import PackFile
 from evx.plugins.packs.reset import Removal, reset
 from evx.plugins.packs.steps import run_step
 
@@ -29,25 +30,39 @@ class Qualification:
     reason: str = ""
 
 
-def qualify(pack: TargetPack, tasks: Sequence[PackTask], ledger: Ledger) -> tuple[list[Qualification], list[Removal]]:
-    """What it made is deleted at the end."""
+def qualify(
+    pack: TargetPack, tasks: Sequence[PackTask], ledger: Ledger | None = None
+) -> tuple[list[Qualification], list[Removal]]:
+    """What it made is deleted at the end. Its ledger stays only while something is left."""
+    book = ledger or Ledger.shared()
     namespaces = [new_namespace(pack, "qualify") for _ in tasks]
-    secrets = credentials.secret_names(pack)
 
     def one(task: PackTask, ns: str) -> Qualification:
         try:
-            status, reason = _tried(pack, task, ns, ledger)
+            status, reason = _tried(pack, task, ns, book)
         except EvxError as error:
             status, reason = "unqualified" if error.code == "step_failed" else "errored", error.message
-        return Qualification(task.id, status, credentials.hidden(reason, secrets))
+        return Qualification(task.id, status, reason)
 
     pool = ThreadPoolExecutor(min(4, pack.rate_limit.concurrency))
     try:
         found = list(pool.map(one, tasks, namespaces))
     finally:
         pool.shutdown(cancel_futures=True)
-        removals = reset(pack, [(ledger, ns) for ns in ledger.namespaces() if ns in namespaces])
+        begun = sorted(set(book.namespaces()) & set(namespaces))
+        removals = reset(pack, [(book, ns) for ns in begun])
+        for ns in begun:
+            book.forget(ns)
     return found, removals
+
+
+def require_qualified(file: PackFile, tasks: Sequence[PackTask]) -> None:
+    for each in qualify(file.pack, tasks)[0]:
+        if each.status != "qualified":
+            message = credentials.redaction(file.pack).prose(
+                f"{each.task} did not qualify, so no agent was started. {each.reason}"
+            )
+            raise EvxError("pack_unqualified", message, fix=["evx", "pack", "qualify", "--pack", file.argument])
 
 
 def summarize(found: Sequence[Qualification]) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 import attrs
 
 from evx.core.errors import EvxError
-from evx.core.kit import anchors, credentials, resources
+from evx.core.kit import anchors, resources
 from evx.core.kit.fields import carries, select
 from evx.core.kit.pack import Oracle, PackTask, Step, TargetPack
 from evx.core.kit.product import Request, product_for
@@ -43,10 +43,14 @@ def reset(pack: TargetPack, wanted: Sequence[tuple[Ledger, str]], *, dry_run: bo
             ledger.done(ns).touch()
         return removals
 
-    secrets = credentials.secret_names(pack)
     with ThreadPoolExecutor(min(4, pack.rate_limit.concurrency)) as pool:
-        found = [removal for removals in pool.map(lambda each: clear(*each), wanted) for removal in removals]
-    return [attrs.evolve(removal, reason=credentials.hidden(removal.reason, secrets)) for removal in found]
+        return [removal for removals in pool.map(lambda each: clear(*each), wanted) for removal in removals]
+
+
+def everything(ledgers: Sequence[Ledger], pack: str | None = None) -> list[tuple[Ledger, str]]:
+    """Each namespace once. With `pack`, only those of the pack of that name."""
+    found = {ns: ledger for ledger in ledgers for ns in ledger.namespaces() if pack in (None, ledger.read(ns).pack)}
+    return [(ledger, ns) for ns, ledger in found.items()]
 
 
 def summarize(removals: Sequence[Removal]) -> str:

@@ -6,7 +6,7 @@ import attrs
 
 from evx.core.errors import EvxError
 from evx.core.judging import Subject, judge
-from evx.core.kit import anchors, credentials
+from evx.core.kit import anchors
 from evx.core.kit.pack import PackTask, TargetPack, to_data
 from evx.core.kit.templates import Values
 from evx.core.plan import Check
@@ -19,8 +19,7 @@ from evx.plugins.packs.steps import run_step
 
 def readback(pack: TargetPack, task: PackTask) -> Check:
     judged = attrs.evolve(task, reference=(), cleanup=(), trace=())
-    secrets = list(credentials.secret_names(pack))
-    options = {"connection": to_data(pack.connection), "task": to_data(judged), "secrets": secrets}
+    options = {"connection": to_data(pack.connection), "task": to_data(judged)}
     return Check(name=TASK_CHECK + task.id, verifier="readback", options=options)
 
 

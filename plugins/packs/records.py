@@ -1,0 +1,115 @@
+"""Normalised records, in ax-eval's format: one for each product, surface, harness, model and effort."""
+
+import collections
+import re
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+
+from evx.core.trace import Usage
+from evx.core.trial import Ending, Status
+from evx.plugins.packs.results import Attempt, Cell, Outcome, Snapshot
+
+SCHEMA = "ax.normalized-result/v2"
+_VALIDITY: dict[str | None, str] = {Ending.FINISHED: "valid", Ending.TIMED_OUT: "runtime_timeout_partial"}
+
+
+def by_cell(attempts: Iterable[Attempt]) -> dict[tuple[object, ...], list[Attempt]]:
+    cells: dict[tuple[object, ...], list[Attempt]] = {}
+    for attempt in attempts:
+        cells.setdefault((*attempt.identity, attempt.scripted), []).append(attempt)
+    return cells
+
+
+def counted(attempts: Iterable[Attempt]) -> list[Outcome]:
+    return [outcome for attempt in attempts for outcome in attempt.outcomes if not outcome.na]
+
+
+def records(snapshot: Snapshot) -> list[dict[str, Any]]:
+    """`tasks_errored`, `scripted` and `blocked_reason` are evx's own keys."""
+    found = []
+    for attempts in by_cell(snapshot.runs).values():
+        errored = sum(outcome.verdict in (Status.ERRORED, Status.SKIPPED) for outcome in counted(attempts))
+        found.append(
+            record(snapshot, attempts[0], attempts) | {"tasks_errored": errored, "scripted": attempts[0].scripted}
+        )
+    for cell in snapshot.blocked:
+        own = {"tasks_errored": 0, "scripted": cell.scripted, "blocked": cell.blocked, "blocked_reason": cell.reason}
+        found.append(record(snapshot, cell, []) | own)
+    return found
+
+
+def record(snapshot: Snapshot, cell: Cell, attempts: Sequence[Attempt]) -> dict[str, Any]:
+    tries: dict[str, list[bool]] = collections.defaultdict(list)
+    profiles: dict[str, list[bool]] = {attempt.profile: [] for attempt in attempts} or {cell.profile: []}
+    for attempt in sorted(attempts, key=lambda each: each.repeat):
+        for outcome in counted([attempt]):
+            tries[outcome.task_id].append(outcome.success)
+            profiles[attempt.profile].append(outcome.success)
+    first = sum(each[0] for each in tries.values())
+    return {
+        "schema": SCHEMA,
+        "product": str(snapshot.pack.get("name", "")).removesuffix("-generated"),
+        "surface": cell.surface,
+        "harness": cell.identity[0],
+        "model": cell.model,
+        "effort": cell.effort,
+        "standard_set_version": snapshot.pack.get("standard_set_version", ""),
+        "generated_at": snapshot.generated_at,
+        "profiles": list(profiles),
+        "best_profile": max(profiles, key=lambda name: _mean(profiles[name]) or 0),
+        "summary_kind": "single",
+        "tasks_total": len(tries),
+        "tasks_passed": first,
+        "pass_at_1": first / len(tries) if tries else 0,
+        "pass_at_k": _mean([any(each) for each in tries.values()]) or 0,
+        "attempts": max(map(len, tries.values()), default=0),
+        "discovery_score": _mean([attempt.discovery.score for attempt in attempts if attempt.discovery]),
+        "content_quality": None,
+        **_efficiency(attempts),
+    }
+
+
+def file_name(record: dict[str, Any]) -> str:
+    parts = (record[key] or "default" for key in ("harness", "surface", "model", "effort"))
+    return ".".join(re.sub(r"[^\w.-]+", "-", part) for part in parts)
+
+
+def validity(attempts: Sequence[Attempt]) -> str | None:
+    found = {_VALIDITY.get(attempt.ending, "invoke_failed") for attempt in attempts if attempt.ending}
+    return "partial" if len(found) > 1 else next(iter(found), None)
+
+
+def _efficiency(attempts: Sequence[Attempt]) -> dict[str, Any]:
+    """What was not reported stays null."""
+    usage = Usage.total(attempt.usage for attempt in attempts)
+    seconds = [attempt.seconds for attempt in attempts if attempt.seconds is not None]
+    tokens = {name: count for name, count in attrs.asdict(usage).items() if count is not None and name != "cost_usd"}
+    version = next((attempt.harness_version for attempt in attempts if attempt.harness_version), None)
+    calls = [attempt.tool_calls for attempt in attempts if attempt.tool_calls is not None]
+    events = [attempt.events for attempt in attempts if attempt.events]
+    return {
+        "harness_version_raw": version,
+        "harness_version_semver": found[0] if (found := re.search(r"\d+\.\d+\.\d+", version or "")) else None,
+        "run_batch_id": next((attempt.batch for attempt in attempts if attempt.batch), None),
+        "latency_ms": round(1000 * statistics.median(seconds)) if seconds else None,
+        "total_duration_ms": round(1000 * sum(seconds)) if seconds else None,
+        "tool_call_count": sum(calls) if calls else None,
+        "token_usage": tokens or None,
+        "token_cost": tokens["input_tokens"] + tokens["output_tokens"]
+        if {"input_tokens", "output_tokens"} <= set(tokens)
+        else None,
+        "cost_usd": usage.cost_usd,
+        "tokens_in": usage.input_tokens,
+        "tokens_out": usage.output_tokens,
+        "validity_status": validity(attempts),
+        "first_action_latency_ms": None,
+        "transcript_event_count": sum(events) if calls else None,
+        "action_occurred": any(calls) if calls else None,
+    }
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return statistics.fmean(values) if values else None
