@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from evx.core.kit.fields import has, matches, select, shown
+from evx.core.kit.fields import carries, has, matches, select, shown
 from evx.core.kit.pack import Oracle
 from evx.core.kit.product import NOT_FOUND, Reply, Request, Unmeasured, list_at, product_for
 from evx.core.kit.sql import run_sql
@@ -118,8 +118,9 @@ def _counted(oracle: Oracle, values: Values, field: str, pages: list[list[Any] |
     )
     if not passed:
         detail += f"; expected {exactly if exactly is not None else f'at least {oracle.min_count or 1}'}"
-    if not passed and items and not found:
-        near = max(items, key=lambda item: sum(has(item, {key: value}) for key, value in where.items()))
+    own = [item for item in items if carries(item, values.own["ns"])]
+    if not passed and own and not found:
+        near = max(own, key=lambda item: sum(has(item, {key: value}) for key, value in where.items()))
         detail += f". The nearest has {shown({key: (select(near, key) or [None])[0] for key in where})}"
     return Reading(passed, detail, found[0] if found else None)
 

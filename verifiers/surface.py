@@ -15,9 +15,10 @@ from evx.core.trial import Status, Verdict
 from evx.verifiers.conduct import conduct_of, observed, uses_of
 
 MAX_CALLS_KEPT = 200
+_EXIT_NOTE = re.compile(r"(?i)(exit code|command exited with code) \d+")
 _REFUSED = re.compile(
-    r"(?i)\b40[13]\b|unauthori[sz]ed|forbidden|token is required|connection refused|failed to connect|not found: "
-    r"|command not found|no host part|malformed|bad/illegal format|KeyError"
+    r"(?i)(http\S*|error|status\w*)\W+40[13]\b|unauthori[sz]ed|forbidden|token is required|connection refused"
+    r"|failed to connect|command not found|no host part|malformed|bad/illegal format|KeyError"
 )
 
 
@@ -86,11 +87,11 @@ def _came_to_nothing(use: Use, ns: str) -> bool:
 
 
 def _error(use: Use) -> str:
-    """The line of a failed call's output that says most: the last that names an error, else the last."""
-    lines = [line.strip() for line in ((use.event and use.event.output) or "").splitlines() if line.strip()]
-    lines = [line for line in lines if not re.match(r"(?i)(exit code|command exited with code) \d+$", line)]
-    named = [line for line in lines if re.search("(?i)error|exception", line)]
-    return "".join((named or lines)[-1:]) if use.failed else ""
+    """What a failed call said: the end of a traceback, or else from the first line that names an error."""
+    output = (use.failed and use.event and use.event.output) or ""
+    lines = [line.strip() for line in output.splitlines() if line.strip() and not _EXIT_NOTE.fullmatch(line.strip())]
+    named = [index for index, line in enumerate(lines) if re.search("(?i)error|exception", line)] or [len(lines) - 1]
+    return " ".join(lines[named[-1] :][:1] if "Traceback" in output else lines[named[0] :][:3])
 
 
 @hookimpl

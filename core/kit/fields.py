@@ -56,7 +56,9 @@ def created(data: Any) -> tuple[float, float] | None:
     try:
         if isinstance(value, str):
             moment = datetime.datetime.fromisoformat(value)
-            seconds = moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+            if not moment.tzinfo:
+                return None  # It could be off by hours.
+            seconds = moment.timestamp()
         elif isinstance(value, int | float) and value > 1e8:
             seconds = value / 1000 if value > 1e11 else value
         else:

@@ -16,6 +16,10 @@ Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 Dialect = Literal["postgres", "mysql", "sqlite"]
 
 
+def _lowered(words: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word.lower() for word in words)
+
+
 class _Unset(enum.Enum):
     UNSET = enum.auto()
 
@@ -200,7 +204,7 @@ class PackTask:
     title: str = ""
     prompt: str = ""
     difficulty: Literal["L1", "L2", "L3", "L4"] = "L1"
-    allowed_surfaces: tuple[str, ...] = ()  # Empty means all.
+    allowed_surfaces: tuple[str, ...] = attrs.field(default=(), converter=_lowered)  # Empty means all.
     na: bool = False
     setup: tuple[Step, ...] = ()
     oracles: tuple[Oracle, ...] = ()

@@ -6,6 +6,8 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from email.utils import parsedate_to_datetime
+from http.cookiejar import DefaultCookiePolicy
 from typing import Any
 
 import attrs
@@ -80,11 +82,13 @@ class Product:
         self._client = http.client(
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=limit.concurrency)
         )
-        self._client.cookies.jar.set_policy(_no_cookies())
+        # A session cookie from a write would let a later read succeed with any token.
+        self._client.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         self._slots = threading.BoundedSemaphore(limit.concurrency)
         self._clock = threading.Lock()
         self._next_start = 0.0
         self._failures = 0
+        self.lag = 0.0  # Seconds by which the product's clock is known to be behind this machine's.
 
     def send(self, request: Request) -> Reply:
         refused = None
@@ -135,7 +139,9 @@ class Product:
         content: dict[str, Any] = {"json": request.json, "data": request.form}
         for _ in range(_MAX_REDIRECTS + 1):
             with self._turn():
-                response = self._client.request(method, url, headers=headers, **content)
+                sent, response = time.time(), self._client.request(method, url, headers=headers, **content)
+            if own and (date := _moment(response.headers.get("date", ""))):
+                self.lag = max(0, sent - date - 1)
             if response.next_request is None:
                 return response
             if _origin(response.next_request.url) != _origin(url):
@@ -197,13 +203,6 @@ def list_at(reply: Reply, field: str) -> list[Any] | None:
     return found[0] if len(found) == 1 and isinstance(found[0], list) else None
 
 
-def _no_cookies() -> Any:
-    """A session cookie from a write would let a later read succeed with any token."""
-    from http.cookiejar import DefaultCookiePolicy
-
-    return DefaultCookiePolicy(allowed_domains=[])
-
-
 def _url(base: httpx.URL, request: Request) -> httpx.URL:
     if request.path is None:
         return base
@@ -226,13 +225,15 @@ def _in_trouble(reply: Reply, request: Request, response: httpx.Response) -> boo
 
 
 def _retry_after(response: httpx.Response) -> float:
-    from email.utils import parsedate_to_datetime
+    said = response.headers.get("retry-after", "")
+    return float(said) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", said) else (_moment(said) or 0) - time.time()
 
-    said = response.headers.get("retry-after", "0")
+
+def _moment(date: str) -> float | None:
     try:
-        return float(said) if re.fullmatch(r"[0-9.]+", said) else parsedate_to_datetime(said).timestamp() - time.time()
-    except ValueError:
-        return 0
+        return parsedate_to_datetime(date).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def _promises_more(reply: Reply, field: str, paging: Paging | None) -> bool:

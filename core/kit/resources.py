@@ -45,8 +45,9 @@ def read_whole(oracle: Oracle, name: str, values: Values) -> Any:
     return merged or None
 
 
-def older(resource: Any, since: float, *, slack: float = 0) -> bool:
-    return bool((span := created(resource)) and span[1] + slack < since)
+def older(resource: Any, since: float, values: Values) -> bool:
+    """Whether it surely existed before the trial, by the product's own clock."""
+    return bool((span := created(resource)) and span[1] + 1 + product_for(values.connection).lag < since)
 
 
 def newer(resource: Any, since: float) -> bool:

@@ -17,7 +17,6 @@ from evx.core.kit.templates import Unfilled, Values
 from evx.plugins.packs import steps
 from evx.plugins.packs.ledger import Entry, Ledger, base_url
 
-_CLOCK_SLACK_SECONDS = 120
 _MUTATIONS = "{ __schema { mutationType { fields { name args { name } type { kind ofType { kind } } } } } }"
 
 
@@ -107,9 +106,7 @@ class _Sweep:
             resource = None
             with contextlib.suppress(Unfilled):
                 resource = resources.read_whole(oracle, name, values)
-            if not carries(resource, values.own["ns"], own=True) or resources.older(
-                resource, self.entry.since, slack=_CLOCK_SLACK_SECONDS
-            ):
+            if not carries(resource, values.own["ns"], own=True) or resources.older(resource, self.entry.since, values):
                 if carries(resource, values.own["ns"]) or resources.newer(resource, self.entry.since):
                     yield self._left(step, values, "It may not be this run's own, so it stays.")
                 return
@@ -117,7 +114,9 @@ class _Sweep:
 
     def _step(self, step: Step, values: Values) -> Iterator[Removal]:
         for each in steps.occasions(step, values):
-            if self.dry_run:
+            if resources.older(each.own.get("item"), self.entry.since, each):
+                yield self._left(step, each, "It was there before the run, so it stays.")
+            elif self.dry_run:
                 yield Removal(self.entry.ns, steps.label(step, each), "planned")
             elif not steps.is_gone(reply := steps.send(step, each)):
                 problem = steps.fault(step, each, reply)

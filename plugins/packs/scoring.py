@@ -147,7 +147,7 @@ def _missing_tools(snapshot: Snapshot) -> Iterator[Gap]:
 
 
 def _noun(task: dict[str, Any]) -> str:
-    path = task.get("create_path") or next((step["path"] for step in task.get("reference", ()) if "path" in step), "")
+    path = task.get("create_path") or ""
     words = [word for word in path.partition("?")[0].lower().split("/") if word and "{" not in word]
     return re.sub(r"(?<=[cs]h)es$|s$", "", words[-1]) if words else ""
 

@@ -37,7 +37,7 @@ def occasions(step: Step, values: Values) -> list[Values]:
         return [values]
     wanted = [name for name in anchors.step_names(step) if name.partition(".")[0] == "item"]
     return [
-        values.plus({name: found[0] for name in wanted if (found := select({"item": item}, name))})
+        values.plus({name: found[0] for name in ("item", *wanted) if (found := select({"item": item}, name))})
         for item in _items(step.each, values)
         if carries(item, values.own["ns"], own=True)
     ]

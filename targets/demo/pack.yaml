@@ -17,6 +17,7 @@ tasks:
       - {path: /notes, json: {title: "Milk {ns}"}}
   - id: add-notebook
     prompt: Add a notebook titled "Trips {ns}".
+    create_path: /notebooks
     oracles:
       - {readPathTemplate: /notebooks, where: {title: "Trips {ns}"}, count: 1}
     reference:

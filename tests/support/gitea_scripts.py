@@ -100,7 +100,7 @@ def mcp(kind, given, repo, labels):
     _, _, body = request_of(kind, given, repo, labels)
     tool, more = {
         "repo": (None, {}),
-        "issue": ("create_issue", {}),
+        "issue": ("create_issue", {"labels": [given["label"]]} if "label" in given else {}),
         "edit": ("update_issue", {"issue_number": given.get("number")}),
         "comment": ("add_comment", {"issue_number": 1}),
         "branch": ("create_branch", {"old_branch_name": "main"}),

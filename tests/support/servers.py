@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import httpx
+import psutil
 
 from tests.support import tools
 from tests.support.user import wait_until
@@ -23,6 +23,11 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
 
 
 def from_pypi(*packages):
@@ -48,20 +53,20 @@ def data_folder(name):
 def serving(argv, folder, env, ready):
     """Run a server until the block ends. `ready` is a URL that answers, or a function, once it is up."""
     with (folder / "server.log").open("wb") as log:
-        server = subprocess.Popen(argv, cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True)
+        server = subprocess.Popen(argv, cwd=folder, env=env, stdout=log, stderr=log)
 
     def up():
         assert server.poll() is None, (folder / "server.log").read_text()[-2000:]
         if callable(ready):
             return ready()
-        with contextlib.suppress(OSError), socket.create_connection((httpx.URL(ready).host, httpx.URL(ready).port)):
-            return httpx.get(ready, trust_env=False, timeout=60).is_success
-        return False
+        return listens(httpx.URL(ready).port) and httpx.get(ready, trust_env=False, timeout=60).is_success
 
     try:
         wait_until(up, 240)
         yield
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for process in (*psutil.Process(server.pid).children(recursive=True), server):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
         server.wait()
