@@ -4,6 +4,7 @@ import datetime
 import decimal
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,13 +27,10 @@ def matches(actual: Any, expected: Any, mode: str = "exact") -> bool:
     if mode == "contains" and isinstance(actual, list):
         return any(matches(item, expected) for item in actual)
     if isinstance(actual, str) and isinstance(expected, str):
-        return (
-            expected in actual
-            if mode == "contains"
-            else _url(actual) == _url(expected)
-            if mode == "url"
-            else actual == expected
-        )
+        actual, expected = unicodedata.normalize("NFC", actual), unicodedata.normalize("NFC", expected)
+        if mode == "url":
+            return _url(actual) == _url(expected)
+        return expected in actual if mode == "contains" else bool(actual == expected)
     if (number := _number(actual)) is not None:
         return number == _number(expected)
     return (actual is None or isinstance(actual, bool)) and actual is expected

@@ -12,7 +12,7 @@ from evx.core.errors import EvxError
 from evx.core.execution import execute
 from evx.core.kit import credentials, schemas
 from evx.core.kit.files import fitted
-from evx.core.kit.pack import PACK, TargetPack, Variable, tasks_for_surface, to_data
+from evx.core.kit.pack import PACK, TargetPack, Variable, tasks_for_surface
 from evx.core.plan import Arm
 from evx.core.record import now
 from evx.core.store import sha256_of
@@ -183,9 +183,7 @@ def _ran(cell: EvaluationCell, agent: Arm | None, folder: Path) -> tuple[Snapsho
     execute(record, versions=versions)
     job.note_claims(record)
     snapshot = credentials.redaction(file.pack, record.folder).document(job.snapshot_of(record.run))
-    return attrs.evolve(snapshot, pack=to_data(file.pack)), "".join(
-        each.stem for each in handoff.export(record, folder)
-    )
+    return snapshot, "".join(each.stem for each in handoff.export(record, folder))
 
 
 def _blocked(cause: str | None, message: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import attrs
 from evx.core import record
 from evx.core.codec import STORED
 from evx.core.kit import credentials
-from evx.core.kit.pack import TargetPack
+from evx.core.kit.pack import TargetPack, to_data
 from evx.core.kit.templates import variables
 from evx.core.record import Record
 from evx.plugins.packs import environment, job, matrix, planning, records, scopes
@@ -69,7 +69,7 @@ def write_prompts(
             text = prompt(pack, tasks, cell.surface, entry, given, (folder / f"run-{stem}.json").absolute())
             written.append(_begin(folder, stem, text, Handoff(pack=pack.name, ledger=".", attempts=(attempt,))))
     _write_blocked(
-        Snapshot(pack={"name": pack.name}, generated_at=record.now(), blocked=tuple(blocked), runs=()), written, folder
+        Snapshot(pack=to_data(pack), generated_at=record.now(), blocked=tuple(blocked), runs=()), written, folder
     )
     return written, blocked
 

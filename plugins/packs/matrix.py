@@ -149,6 +149,7 @@ def roster(file: PackFile, matrix: Matrix) -> Roster:
         else:
             result.cells[stem] = cell
             result.arms.append(arm)
+    result.versions.update({f"surface {name}": offer.version for name, offer in result.offers.items() if offer.version})
     return result
 
 

@@ -12,7 +12,7 @@ import attrs
 
 from evx.core import record, registry
 from evx.core.capture import Capture
-from evx.core.errors import EvxError
+from evx.core.errors import EvxError, suggestion
 from evx.core.judging import Subject, judge
 from evx.core.kit import anchors, foreign
 from evx.core.kit.claims import claims
@@ -48,6 +48,9 @@ def verify(file: PackFile, paths: Sequence[Path], chosen: Selection, min_pass_ra
     work = _Verification(file, chosen, {task.id: task for task in matrix.chosen_tasks(file.pack, chosen.tasks)})
     blocked = [_blocked(path) for path in paths if path.name.endswith(BLOCKED)]
     plans = {path: work.plan_for(path) for path in paths if _is_results(path)}
+    known = {name for plan, _ in plans.values() for each in plan.attempts for name in (each.id, each.profile)}
+    for name in chosen.transcripts.keys() - known:
+        raise EvxError("usage", f'--observe names "{name}", which is no stem or profile. {suggestion(name, known)}')
     with ThreadPoolExecutor(file.pack.rate_limit.concurrency) as pool:
         try:
             begun = [

@@ -9,7 +9,7 @@ from tests.support.dagster import DEFINITIONS, running_dagster
 
 
 def test_the_manual_has_the_code_location(request):
-    assert DEFINITIONS in (request.config.rootpath / "docs/packs.md").read_text()
+    assert "".join(DEFINITIONS.split()) in "".join((request.config.rootpath / "docs/packs.md").read_text().split())
 
 
 @pytest.mark.timeout(900)

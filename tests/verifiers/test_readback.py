@@ -61,6 +61,7 @@ def test_only_this_namespace_passes(shop):
     ("actual", "expected", "mode", "same"),
     [
         ("7", 7, "exact", True),
+        ("Zo\u00eb", "Zoe\u0308", "exact", True),
         (7.0, "7", "exact", True),
         ("7.0", "7", "exact", False),
         (True, 1, "exact", False),
