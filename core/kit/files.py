@@ -1,6 +1,8 @@
 """Reading the JSON and YAML files that users write."""
 
 import json
+import os
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +16,10 @@ T = TypeVar("T")
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # With YAML aliases expanded.
+MAX_LARGE_BYTES = 256 << 20  # For `parse_large`, and with YAML aliases expanded too.
+_LARGE_VALUES = 3_000_000
+_GROUPS = (dict, list)
+_TOO_DEEP = "it is nested deeper than the limit of {}"
 
 
 def read_data(path: Path, code: str, *, max_bytes: int = MAX_BYTES, max_values: int = MAX_VALUES) -> Any:
@@ -29,9 +35,39 @@ def read_data(path: Path, code: str, *, max_bytes: int = MAX_BYTES, max_values: 
         parse: Callable[[bytes], Any] = _json if path.suffix.lower() == ".json" else _yaml
         return _bounded(parse(content), max_values)
     except RecursionError:
-        raise EvxError(code, f"{path}: it is nested deeper than the limit of {MAX_DEPTH}.") from None
+        raise EvxError(code, f"{path}: {_TOO_DEEP.format(MAX_DEPTH)}.") from None
     except ValueError as error:
         raise EvxError(code, f"{path}: {clip(str(error), 500)}") from None
+
+
+def parse_large(content: bytes) -> Any:
+    """JSON or YAML that a program wrote, such as an API description, with native parsers. Raises ValueError."""
+    import jiter
+
+    if (encoding := json.detect_encoding(content)) != "utf-8":
+        content = content.decode(encoding).encode()
+    try:
+        if re.match(rb'\s*(\[|\{\s*")', content):
+            return jiter.from_json(content, catch_duplicate_keys=True)
+    except ValueError as error:
+        problem = _TOO_DEEP.format(200) if "recursion limit" in str(error) else f"it is not valid JSON: {error}"
+        raise ValueError(problem) from None
+    try:
+        return _large_yaml(content)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP.format(MAX_DEPTH)) from None
+
+
+def save(path: Path, content: bytes, *, source: str = "") -> None:
+    """Write a command's output whole or not at all, and never over the file that it was made from."""
+    from evx.core.store import replacing
+
+    if path.exists() and (not path.is_file() or (os.path.exists(source) and path.samefile(source))):
+        what = "the input" if path.is_file() else "not a file"
+        raise EvxError("output_exists", f"{path} is {what}.", fix="Name another output file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path.resolve()) as file:
+        file.write(content)
 
 
 def fitted(data: object, kind: type[T], path: Path, code: str, codec: Codec = WRITTEN) -> T:
@@ -86,10 +122,39 @@ def _yaml(content: bytes) -> Any:
         raise ValueError(f"it is not valid YAML: {error}") from None
 
 
+def _large_yaml(content: bytes) -> Any:
+    import yaml_rs
+
+    if re.search(rb"[\r\n][ ?:-]{1000}", b"\n" + content):  # Deep blocks would overflow the native parser's stack.
+        raise RecursionError
+    try:
+        no_aliases = yaml_rs.AliasLimits(max_total_replayed_events=0)
+        return _bounded(yaml_rs.loads(content.decode(), parse_datetime=False, alias_limits=no_aliases), len(content))
+    except yaml_rs.YAMLDecodeError as error:
+        lines = str(error).splitlines()
+        if "recursion limit" in lines[-1]:
+            raise RecursionError from None
+        if "alias" not in lines[-1]:
+            raise ValueError(f"it is not valid YAML: {': '.join(dict.fromkeys((lines[0], lines[-1])))}") from None
+    data = _bounded(_yaml(content), _LARGE_VALUES)  # The slow parser shares what an alias repeats, and merges `<<`.
+    if _characters(data, {}) > MAX_LARGE_BYTES:
+        raise ValueError(f"its aliases expand past the limit of {MAX_LARGE_BYTES >> 20} MiB")
+    return data
+
+
+def _characters(data: Any, known: dict[int, int]) -> int:
+    if not isinstance(data, _GROUPS):
+        return len(data) if isinstance(data, str | bytes) else 1
+    if id(data) not in known:
+        parts = [*data, *data.values()] if isinstance(data, dict) else data
+        known[id(data)] = sum(_characters(part, known) for part in parts)
+    return known[id(data)]
+
+
 def _bounded(data: Any, max_values: int) -> Any:
     level, count = [data], 0
     for _ in range(MAX_DEPTH):
-        groups = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        groups = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, _GROUPS)]
         count += sum(map(len, groups))
         if count > max_values:
             raise ValueError(f"it holds over {max_values:,} values")

@@ -1,0 +1,53 @@
+"""Questions about URLs that need no HTTP client."""
+
+import ipaddress
+import os
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from evx.core.errors import EvxError
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def origin(url: str) -> str:
+    """Scheme, host and port, spelt one way. Empty for what is no URL."""
+    try:
+        parts = urlsplit(url)
+        port = f":{parts.port}" if parts.port not in (None, {"http": 80, "https": 443}.get(parts.scheme)) else ""
+    except ValueError:
+        return ""
+    host = parts.hostname or ""
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}" if host else ""
+
+
+def public(location: str) -> str:
+    """Without the user, password and query, any of which may be a credential."""
+    if not is_url(location):
+        return location
+    return origin(location) + urlsplit(location).path if origin(location) else "a malformed URL"
+
+
+def is_local(url: str) -> bool:
+    host = urlsplit(origin(url)).hostname or ""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def require_local(url: str) -> None:
+    """What `--offline` means: nothing leaves this machine."""
+    if not is_local(url):
+        message = f"{public(url)} is on another machine, and --offline was given."
+        raise EvxError("offline", message, fix="Name a local copy, or leave out --offline.")
+
+
+def variables(names: Iterable[str]) -> dict[str, str]:
+    """The values of variables that the user named, such as those of credentials."""
+    found = {name: os.environ.get(name, "").strip() for name in names}
+    if missing := [name for name, value in found.items() if not value]:
+        raise EvxError("variable_missing", f"{', '.join(missing)} is not set.", fix=f"Export {missing[0]}.")
+    return found
