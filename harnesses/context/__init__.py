@@ -1,0 +1,1 @@
+"""What each agent loads when a user starts it in a folder, for `evx context scan`."""
