@@ -8,7 +8,7 @@ import attrs
 
 from evx.core.operations import Schema
 
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\W\d_A-Za-z]+")
 _NOTHING: Schema = {}
 _MAX_DEPTH = 40
 
