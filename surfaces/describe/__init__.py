@@ -6,7 +6,7 @@ from evx.core.errors import EvxError
 from evx.core.operations import Interface, Source
 
 
-def describe(source: Source) -> Interface:
+def describe_source(source: Source) -> Interface:
     interface: Interface = import_module(f"{__name__}.{source.kind}").read(source)
     if not interface.operations:
         raise EvxError("spec_empty", f"{interface.source} describes no operation.", fix="Name another description.")

@@ -9,8 +9,9 @@ from pathlib import Path
 import attrs
 
 from evx.core.errors import EvxError
+from evx.core.kit.programs import located
 from evx.core.operations import Interface, Operation, Source
-from evx.core.process import Command, Runner, locate
+from evx.core.process import Command, Runner
 from evx.core.trial import Ending
 from evx.surfaces.describe.helptext import Help, parse_help
 
@@ -20,13 +21,8 @@ _WORKERS = 4
 
 
 def read(source: Source) -> Interface:
-    if not (program := locate(source.argv[0], os.getcwd(), os.environ)):
-        message = f"{source.argv[0]} is not a program that can be run."
-        raise EvxError("program_missing", message, fix="Install it, or put it on PATH.")
-    # The program starts in an empty folder, so a script named from the user's folder needs its whole path.
-    argv = (program, *(os.path.abspath(word) if os.path.isfile(word) else word for word in source.argv[1:]))
     with tempfile.TemporaryDirectory(prefix="evx-help-") as folder:
-        walk = _Walk(source, argv, Runner(folder=Path(folder), output_bytes=1 << 20))
+        walk = _Walk(source, located(source.argv), Runner(folder=Path(folder), output_bytes=1 << 20))
         with concurrent.futures.ThreadPoolExecutor(_WORKERS) as pool:
             try:
                 operations, gaps = walk.run(pool)

@@ -1,5 +1,6 @@
 """The help that CLI libraries print: argparse, click, typer, cobra, urfave/cli, clap, commander and their like."""
 
+import collections
 import re
 from collections.abc import Iterator
 
@@ -28,14 +29,14 @@ def parse_help(said: str) -> Help:
     commands: dict[str, str] = {}
     parameters: dict[str, Parameter] = {}
     for heading, lines in _sections(said):
-        rows = list(_rows(lines))
+        rows = _rows(lines)
         parameters |= {each.name: each for each in _flags(rows)}
         if "command" in heading and "option" not in heading:
             commands |= _commands(rows)
         elif "argument" in heading and (
             choices := re.search(r"^\s*\{([\w,.:-]+)\}( \.\.\.)?\s*\n\s{4}\w", "\n".join(lines), re.M)
         ):
-            meanings = _commands(list(_rows([line for line in lines if line.startswith("    ")])))
+            meanings = _commands(rows)
             commands |= {word: meanings[word] for word in choices[1].split(",") if word in meanings}
         elif "argument" in heading:
             named = ((head.strip("<>[]*. "), meaning) for head, meaning in rows if not head.startswith("-"))
@@ -67,28 +68,34 @@ def _sections(said: str) -> Iterator[tuple[str, list[str]]]:
     yield heading, lines
 
 
-def _rows(lines: list[str]) -> Iterator[tuple[str, str]]:
+def _rows(lines: list[str]) -> list[tuple[str, str]]:
     """The term and meaning of each entry of a list, whose meaning may go on below, further in."""
-    term, meaning, margin = "", list[str](), 0
-    for line in lines:
-        bare, indent = line.strip(), len(line.expandtabs()) - len(line.expandtabs().lstrip())
-        if not bare or not indent or _HEADING.fullmatch(bare):
-            continue
-        if (
-            term
-            and indent > margin
-            and not (bare.startswith("-") and indent <= margin + 6)
-            and not term.startswith("{")
-        ):
-            meaning.append(bare)
-            continue
-        if term:
-            yield term, " ".join(meaning)
-        (term, *meaning), margin = _GAP.split(bare), indent
-        while term.startswith("-") and meaning and _TYPE.fullmatch(meaning[0]):
-            term += f" {meaning.pop(0)}"
-    if term:
-        yield term, " ".join(meaning)
+    rows: list[list[str]] = []
+    margin = None
+    for line in _spaced([line.expandtabs() for line in lines if line.strip()]):
+        bare, indent = line.strip(), len(line) - len(line.lstrip())
+        if not indent or (_HEADING.fullmatch(bare) and (margin is None or indent <= margin)):
+            margin = None
+        elif margin is not None and indent > margin + 6 * bare.startswith("-"):
+            rows[-1].append(bare)
+        else:
+            term, *meaning = _GAP.split(bare)
+            while term.startswith("-") and meaning and _TYPE.fullmatch(meaning[0]):
+                term += f" {meaning.pop(0)}"
+            rows.append([term, *meaning])
+            margin = None if term.startswith("{") else indent
+    return [(term, " ".join(meaning)) for term, *meaning in rows]
+
+
+def _spaced(lines: list[str]) -> list[str]:
+    """Some libraries leave only one space after the longest term. The other entries show where it ends."""
+    gaps = [_GAP.search(line, len(line) - len(line.lstrip())) for line in lines]
+    columns = collections.Counter(gap.end() for gap in gaps if gap).most_common(1)
+    at = columns[0][0] if columns else 0
+    tight = [
+        not gap and bool(re.fullmatch(r"\s+\S+ \S", line[: at + 1])) for line, gap in zip(lines, gaps, strict=True)
+    ]
+    return [f"{line[:at]} {line[at:]}" if is_tight else line for line, is_tight in zip(lines, tight, strict=True)]
 
 
 def _commands(rows: list[tuple[str, str]]) -> dict[str, str]:
