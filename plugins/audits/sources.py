@@ -62,7 +62,7 @@ def chosen(
         location="" if runs else value,
         argv=argv,
         env=variables(env or ()),
-        headers=dict(map(_header, headers or ())),
+        headers=dict(map(header, headers or ())),
         hosts=tuple(host.lower() for host in hosts or ()),
         offline=offline,
     )
@@ -84,8 +84,8 @@ def expanded(text: str) -> str:
     return _VARIABLE.sub(lambda found: values[found[1]], text)
 
 
-def _header(flag: str) -> tuple[str, str]:
+def header(flag: str) -> tuple[str, str]:
     name, colon, value = (part.strip() for part in expanded(flag).partition(":"))
     if not colon or not re.fullmatch(r"[\w-]+", name, re.A) or not (value.isascii() and value.isprintable()):
-        raise EvxError("usage", "--header takes a name, a colon and a value, on one line of ASCII.")
+        raise EvxError("usage", "A header is a name, a colon and a value, on one line of ASCII.")
     return name, value
