@@ -1,6 +1,5 @@
 """A pack from a description, with no model: the same description gives the same pack."""
 
-import collections
 import hashlib
 import json
 import re
@@ -34,7 +33,7 @@ class Wishes:
     site: str = ""
     docs: tuple[str, ...] = ()
     base_url: str = ""
-    run_id: str = ""
+    run_id: str = "ax"
     limits: dict[str, int] = attrs.Factory(ladder.LIMITS.copy)
     target: int = ladder.TARGET
 
@@ -96,23 +95,8 @@ def versioned(pack: TargetPack) -> TargetPack:
     return attrs.evolve(pack, standard_set_version=f"gen-{digest[:10]}")
 
 
-def require_tasks(draft: Draft) -> None:
-    if not draft.pack.tasks:
-        message = "\n".join(["The API has no write that evx can both make and read back.", *reasons(draft.left_out)])
-        fix = "Write the tasks by hand, or let an agent try: leave out --deterministic."
-        raise EvxError("no_tasks", message, fix=fix, details={"leftOut": left_out_rows(draft.left_out)})
-
-
-def reasons(left_out: dict[str, str], limit: int = 6) -> list[str]:
-    grouped = collections.defaultdict(list)
-    for id, reason in left_out.items():
-        grouped[reason].append(id)
-    commonest = sorted(grouped.items(), key=lambda each: -len(each[1]))[:limit]
-    return [f"- {ids[0]}{f' and {len(ids) - 1:,} more' * (len(ids) > 1)}: {reason}" for reason, ids in commonest]
-
-
-def left_out_rows(left_out: dict[str, str]) -> list[Data]:
-    return [{"operation": id, "reason": reason} for id, reason in left_out.items()]
+def slug(name: str) -> str:
+    return re.sub(r"\W+", "-", name.lower()).strip("-") or "product"
 
 
 def pack_text(pack: TargetPack) -> str:

@@ -35,7 +35,7 @@ _FORMATS = {
     "datetime": "2035-01-15T12:00:00Z",
     "color": "00aabb",
 }
-_ROOM = 48  # Characters that a name with a namespace may need.
+_ROOM = 40  # Characters that a name with a namespace may need.
 _MAX_DEPTH = 4
 
 
@@ -198,7 +198,12 @@ class Filler:
                 return known
         if shape.facts.get("format") not in (None, "string") or shape.type != "string" or not _fits(shape, "probe"):
             raise Unusable(f"its description gives no example for the required field {name}")
-        if " ".join(words(name)) not in (*_HEADINGS, *_PROSE, "first name", "last name"):  # Others may have to be unique.
+        if " ".join(words(name)) not in (
+            *_HEADINGS,
+            *_PROSE,
+            "first name",
+            "last name",
+        ):  # Others may have to be unique.
             self.guesses.append(place)
         return "probe"
 
@@ -213,9 +218,12 @@ def constants(shape: Shape) -> Iterator[Any]:
 def _is_free(field: Field) -> bool:
     """Whether any text will do."""
     facts = field.shape.facts
-    closed = any(facts.get(key) for key in ("enum", "const", "readOnly", "deprecated")) or facts.get("format") not in (None, "string")
+    closed = any(facts.get(key) for key in ("enum", "const", "readOnly", "deprecated")) or facts.get("format") not in (
+        None,
+        "string",
+    )
     foreign = _SECRETS & set(field.words) or set(field.words[-1:]) & {*ID_WORDS, *_FORMATS}
-    return field.shape.type == "string" and not closed and not foreign and _fits(field.shape, "ax1-".ljust(_ROOM, "a"))
+    return field.shape.type == "string" and not closed and not foreign and _fits(field.shape, "ax-".ljust(_ROOM, "a"))
 
 
 def _fits(shape: Shape, value: str) -> bool:

@@ -26,6 +26,7 @@ from evx.core.trial import Ending, Status, Verdict
 from evx.plugins.packs.authoring.draft import Draft, pack_text, versioned
 from evx.plugins.packs.authoring.ingest import encoded
 from evx.plugins.packs.loading import INVALID, as_pack
+from evx.plugins.packs.matrix import plugin_of
 
 _NAME = "pack-generation"  # Of the job and of its verifier.
 _SLOT = "improve"
@@ -100,7 +101,7 @@ class GenerationJob:
 def choose_agent(harness: str | None, model: str | None, effort: str, base_url: str | None) -> Arm:
     """The named harness, or the first that can run here."""
     refusals = []
-    for name in [harness] if harness else registry.names("harness"):
+    for name in [plugin_of(harness.strip().lower())] if harness else registry.names("harness"):
         arm = Arm(id="generator", harness=name, model=model, effort=effort, base_url=base_url)
         try:
             registry.get("harness", name).validate(arm)

@@ -156,11 +156,7 @@ def choose(resources: list[Resource], limits: dict[str, int], target: int) -> li
     ranked = sorted(resources, key=lambda each: (each.total_risk, len(each.scopes), each.noun, each.create.path))
     possible = list(_possible(ranked[:_MAX_CANDIDATES]))
     free = _greedy([each for each in possible if not each[1].scopes and each[1].doubt < 2], limits, target)
-    chosen = (
-        free
-        if len(free) >= max(target, sum(limits.values()))
-        else _greedy(possible, limits, target)
-    )
+    chosen = free if len(free) >= max(target, sum(limits.values())) else _greedy(possible, limits, target)
     return sorted(chosen, key=lambda each: each[0].level)
 
 
@@ -180,7 +176,9 @@ def tasks(chosen: list[Choice], id_prefix: str, variable_prefix: str) -> Iterato
 
 def _possible(resources: list[Resource]) -> Iterator[Choice]:
     for resource in resources:
-        ambiguous = _kin(resource) and any(_kin(each) == _kin(resource) and each.noun != resource.noun for each in resources)
+        ambiguous = _kin(resource) and any(
+            _kin(each) == _kin(resource) and each.noun != resource.noun for each in resources
+        )
         for rung in (rung for rung in _RUNGS if rung.build is not hint or not ambiguous):
             try:
                 rung.build(Scene(0, ""), resource)

@@ -19,7 +19,15 @@ _OUTWARD = {"payment", "charge", "payout", "refund", "transfer", "purchase", "in
 _OUTWARD |= {"call", "export", "import", "migration", "deployment", "key", "token", "secret", "password"}
 _GUARDED = {"admin", "team", "role", "member", "permission", "protection", "policy", "oauth", "hook", "webhook", "rule"}
 _GUARDED |= {"oauth2", "credential", "enterprise", "order", "subscription", "domain"}
-_BILLED = {("machine",), ("sku",), ("flavor",), ("instance", "type"), ("machine", "type"), ("server", "type"), ("size",)}
+_BILLED = {
+    ("machine",),
+    ("sku",),
+    ("flavor",),
+    ("instance", "type"),
+    ("machine", "type"),
+    ("server", "type"),
+    ("size",),
+}
 _COSTLY = "it may cost money, reach a person or issue a credential"
 _TENANTS = {"account", "org", "organization", "organisation", "tenant", "workspace"}
 _MAX_ANCESTORS = 3

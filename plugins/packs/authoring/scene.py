@@ -51,8 +51,10 @@ class Scene:
         self.oracles: list[Data] = []
 
     def text(self, noun: str, slug: bool, stage: str) -> str:
-        mark = f"{self._number}{stage}"
-        return f"ax{mark}-{{ns}}" if slug else f"AX probe {noun} {mark} {{ns}}"
+        """A slug adds as little as it can to the namespace, since products limit the length of names."""
+        if not slug:
+            return f"AX probe {noun} {self._number}{stage} {{ns}}"
+        return f"{{ns}}-{self._number if self._number > 35 or self._number < 10 else chr(87 + self._number)}{stage}"
 
     def make(self, resource: Resource, *, by_agent: bool, stage: str = "", vague: bool = False) -> Thing:
         """Its parents are made in the setup, unless the scene already has them."""
