@@ -74,7 +74,7 @@ def audit(site: Site) -> Readiness:
     return _concluded("audit", site, [*checks, links], [Visit(page) for page in (site.home, *linked)], [])
 
 
-def discover(site: Site, max_pages: int, max_depth: int) -> Readiness:
+def discover(site: Site, max_pages: int = 25, max_depth: int = 2) -> Readiness:
     if not site.home.ok and not site.home.forbidden:
         raise EvxError("site_unreachable", f"{site.home.outcome}.", fix="Name a page that exists.")
     visits, left = crawl(site, max_pages, max_depth)

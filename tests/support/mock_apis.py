@@ -63,6 +63,8 @@ class MockRest:
             if path not in self.things:
                 return 404, {}
             self.things[path] |= sent
+            for child in [at for at in list(self.things) if at.startswith(f"{path}/") and asked.method == "DELETE"]:
+                del self.things[child]
             return 200, self._wrapped(self.things.pop(path) if asked.method == "DELETE" else self.things[path])
         parent, _, kind = path.rpartition("/")
         if parent and parent not in self.things:
@@ -73,7 +75,8 @@ class MockRest:
             kind == "contacts" and f"/companies/{sent['company_id']}" not in self.things
         ):
             return 422, {}
-        self.things[f"{path}/{(id := str(next(self._ids)))}"] = thing = sent | {"id": id}
+        thing = sent | {"id": str(next(self._ids))}
+        self.things[f"{path}/{thing['id']}"] = thing
         return 201, self._wrapped(thing)
 
     def _schema(self, schema):

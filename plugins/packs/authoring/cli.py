@@ -23,6 +23,10 @@ Deterministic = Annotated[
 ]
 
 
+pack = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+@pack.command()
 def ingest(
     openapi: sources.OpenApi = None,
     graphql: sources.GraphQl = None,
@@ -58,6 +62,7 @@ def ingest(
     respond(summary | {"output": str(out), "operations": operations}, "\n".join(lines), as_json)
 
 
+@pack.command()
 def generate(
     source: Annotated[Path | None, typer.Option("--from", help="The file that ingest wrote.")] = None,
     product: Annotated[str, typer.Option(help="Its name. Default: the description's title.", show_default=False)] = "",
@@ -114,6 +119,7 @@ def generate(
     respond(generation.receipt(made, out), generation.summarize(made, out), as_json)
 
 
+@pack.command()
 def automate_report(
     company: Annotated[str, typer.Option(help="The product's name.")],
     openapi: sources.OpenApi = None,
@@ -126,6 +132,7 @@ def automate_report(
     model: Annotated[str | None, typer.Option(help="Default: the agent's own.")] = None,
     effort: Annotated[str, typer.Option(help="The agent's reasoning effort.")] = "high",
     model_url: Annotated[str | None, typer.Option(help="Another server for the agent's model.")] = None,
+    scripted: Annotated[bool, typer.Option("--scripted", help="Label the results: the model is a script.")] = False,
     run_dir: Annotated[Path | None, typer.Option(help="Default: results/COMPANY.")] = None,
     smoke_only: Annotated[bool, typer.Option("--smoke-only", help="Stop after the smoke run.")] = False,
     approve_by: Annotated[str, typer.Option(help="Only fills in the hint. It approves nothing.")] = "YOUR_NAME",
@@ -140,17 +147,19 @@ def automate_report(
         wishes=draft.Wishes(product=company, site=site, docs=_split(docs), base_url=base_url),
         described={"openapi": openapi, "graphql": graphql},
         folder=run_dir or Path("results", draft.slug(company)),
-        surfaces=tuple(surface or ["api"]),
+        surfaces=surface or ["api"],
         harness=harness,
         model=model,
         effort=effort,
         model_url=model_url,
+        scripted=scripted,
         smoke_only=smoke_only,
         approver=approve_by,
         deterministic=deterministic,
         offline=offline,
     )
-    automation.automate(request, as_json)
+    manifest = automation.Automation(request).run()
+    respond(manifest, f"{manifest['outcome']} Summary: {manifest['files']['summary']}", as_json)
 
 
 def _split(urls: str) -> tuple[str, ...]:

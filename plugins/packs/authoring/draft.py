@@ -16,7 +16,7 @@ from evx.core.operations import Interface
 from evx.plugins.packs.approval import as_yaml
 from evx.plugins.packs.authoring import ladder
 from evx.plugins.packs.authoring.access import access, constant_headers
-from evx.plugins.packs.authoring.ingest import survey_of
+from evx.plugins.packs.authoring.ingest import shared_envelope, survey_of
 from evx.plugins.packs.authoring.resources import Data, Resource
 from evx.plugins.packs.authoring.rest import base_url
 from evx.plugins.packs.authoring.scene import identifier, variable
@@ -77,6 +77,11 @@ def make_draft(interface: Interface, wishes: Wishes, path: Path) -> Draft:
         "discovery": _discovery(product, used[0], [wishes.site, *docs, base], auth["type"]) if used else None,
         "tasks": list(ladder.tasks(chosen, "gen-gql-" if interface.kind == "graphql" else "gen-", prefix)),
     }
+    if interface.kind == "openapi" and (envelope := shared_envelope(used)):
+        data["response_envelope"] = envelope
+        for task in data["tasks"]:
+            for part in (part for key in ("setup", "oracles", "reference", "cleanup") for part in task[key]):
+                _unwrap(part, envelope)
     return Draft(versioned(as_pack(data, path)), found.left_out)
 
 
@@ -119,7 +124,7 @@ def write_pack(pack: TargetPack, path: Path, source: str = "") -> None:
 
 def _base(interface: Interface, given: str, prefix: str) -> str:
     """Where the description names no host, its path follows the user's host, or a variable that will hold it."""
-    own = base_url(interface) if interface.operations else ""
+    own = base_url(interface)
     if given := given.strip().rstrip("/"):
         if not (is_url(given) and origin(given)) and not given.startswith("${"):
             raise EvxError("usage", "--base-url must start with https:// or http://.")
@@ -127,6 +132,14 @@ def _base(interface: Interface, given: str, prefix: str) -> str:
     if is_url(own) and "{" not in own:
         return own
     return f"${{{prefix}_URL}}" + own * (own.startswith("/") and "{" not in own)
+
+
+def _unwrap(part: Data, envelope: str) -> None:
+    """Respell the fields of a step or an oracle for a reply without its envelope."""
+    capture = part.get("capture", {}) if "where" not in part else {}
+    for holder, key in [(part, "assertField"), (part.get("each", {}), "field"), *((capture, key) for key in capture)]:
+        if key in holder:
+            holder[key] = "$" if holder[key] == envelope else holder[key].removeprefix(f"{envelope}.")
 
 
 def _scope(prefix: str, noun: str) -> Data:

@@ -208,6 +208,15 @@ class Filler:
         return "probe"
 
 
+def certain(shapes: Shapes, schema: Any, given: Mapping[Place, Any]) -> Any:
+    """A request with nothing in it that was guessed."""
+    filler = Filler(shapes, given)
+    request = filler.value(schema)
+    if filler.references or filler.guesses:
+        raise Unusable("it needs values that evx would have to guess")
+    return request
+
+
 def constants(shape: Shape) -> Iterator[Any]:
     """The values that a schema itself offers, best first."""
     offered = [shape.facts.get("const"), shape.facts.get("default"), *items(shape.facts.get("enum"))]

@@ -10,7 +10,7 @@ import attrs
 
 from evx.core.kit.shapes import Shape, Shapes, items, mapping, singular, words
 from evx.core.operations import Interface, Operation, Schema
-from evx.plugins.packs.authoring.fields import ID_WORDS, Field, Filler, Place, Unusable, fields, labels
+from evx.plugins.packs.authoring.fields import ID_WORDS, Field, Place, Unusable, certain, fields, labels
 from evx.plugins.packs.authoring.resources import Data, Resource, Survey, Values, refuse_outward, survey
 
 _VERBS = {
@@ -37,19 +37,19 @@ class GraphResource(Resource):
         before = {place[-1]: value for place, value in texts.items()}
         written = fields(self.shapes, _arguments(self.update), self.noun)
         kept = {each.place: before[each.place[-1]] for each in written if each.required and each.place[-1] in before}
-        return self._about(self.update, values, kept | {self.edits.written: text})
+        given = {self.ids[self.update.id].place: values[_ID], **kept, self.edits.written: text}
+        return self._mutation(
+            self.update, certain(self.shapes, _arguments(self.update), given), self._anything(self.update)
+        )
 
     def deleting(self, values: Values) -> Data:
+        """The id is written into the text, since one that an agent reports has lost its type."""
         assert self.delete
-        return self._about(self.delete, values, {})
+        return {"query": f"mutation {{ {self._by_id(self.delete, values)} {self._anything(self.delete)} }}"}
 
     def reading(self, values: Values, field: str) -> Data:
         assert self.read
-        taken = self.ids[self.read.id]
-        argument = values[_ID] if taken.shape.type == "integer" else json.dumps(values[_ID])
-        for name in reversed(taken.place[1:]):
-            argument = f"{{ {name}: {argument} }}"
-        query = f"{{ {self.read.path}({taken.place[0]}: {argument}) {self._selection(self.read, [self.key, field])} }}"
+        query = f"{{ {self._by_id(self.read, values)} {self._selection(self.read, [self.key, field])} }}"
         return {"readQueryTemplate": query, "assertField": f"{self.result(self.read)}.{field}"}
 
     def searching(self, values: Values, wanted: Iterable[str]) -> tuple[Data, Data]:
@@ -67,13 +67,15 @@ class GraphResource(Resource):
     def result(self, operation: Operation) -> str:
         return ".".join([operation.path, *(step for step in self.trails[operation.id] if " " not in step)])
 
-    def _about(self, operation: Operation, values: Values, given: dict[Place, str]) -> Data:
-        filler = Filler(self.shapes, {self.ids[operation.id].place: values[_ID], **given})
-        variables = filler.value(_arguments(operation))
-        if filler.references or filler.guesses:
-            raise Unusable(f"{operation.path} needs values that evx would have to guess")
-        is_object = _returned(self.shapes, operation.responses[0].schema).type == "object"
-        return self._mutation(operation, variables, "{ __typename }" * is_object)
+    def _by_id(self, operation: Operation, values: Values) -> str:
+        taken = self.ids[operation.id]
+        argument = values[_ID] if taken.shape.type == "integer" else json.dumps(values[_ID])
+        for name in reversed(taken.place[1:]):
+            argument = f"{{ {name}: {argument} }}"
+        return f"{operation.path}({taken.place[0]}: {argument})"
+
+    def _anything(self, operation: Operation) -> str:
+        return "{ __typename }" * (_returned(self.shapes, operation.responses[0].schema).type == "object")
 
     def _mutation(self, operation: Operation, variables: dict[str, Any], selection: str) -> Data:
         sent = [each for each in operation.parameters if each.name in variables]
@@ -167,11 +169,9 @@ class _Api:
                 resource.update, resource.ids[update.id] = update, taken
                 resource.edits = min(usual, key=lambda each: each.read != resource.label.read)
         if delete and (taken := self._id(delete, resource)):
-            resource.delete, resource.ids[delete.id] = delete, taken
-            try:
-                resource.deleting({_ID: ""})
-            except Unusable:
-                resource.delete = None
+            others = [each for each in fields(self.shapes, _arguments(delete), resource.noun) if each.required]
+            if all(each.place == taken.place[: len(each.place)] for each in others):
+                resource.delete, resource.ids[delete.id] = delete, taken
 
     def _id(self, operation: Operation, resource: GraphResource) -> Field | None:
         taken = fields(self.shapes, _arguments(operation), resource.noun)

@@ -34,7 +34,7 @@ def write_ingest(interface: Interface, path: Path, source: str = "") -> Data:
     summary = parts | {
         "operationCount": len(interface.operations),
         "requestEnvelope": _shared([".".join(each.label.written[:-1]) for each in resources]),
-        "responseEnvelope": _shared([each.label.read.rpartition(".")[0] for each in resources]),
+        "responseEnvelope": shared_envelope(resources),
         "auth": {"type": auth["type"], "header": auth.get("header")},
         "constantHeaders": constant_headers(interface),
         "resources": [_row(resource) for resource in resources],
@@ -66,8 +66,14 @@ def encoded(value: object) -> bytes:
     return msgspec.json.encode(value)
 
 
+def shared_envelope(resources: list[Resource]) -> str | None:
+    """The key in which every reply wraps its one thing."""
+    involved = [each for resource in resources for each in (*resource.ancestors, resource) if each.read]
+    return _shared([each.label.read.removesuffix(each.inside(each.label.read)).rstrip(".") for each in involved])
+
+
 def _shared(prefixes: list[str]) -> str | None:
-    return prefixes[0] or None if len(set(prefixes)) == 1 else None
+    return prefixes[0] or None if len(set(prefixes)) == 1 and "." not in prefixes[0] else None
 
 
 def _row(resource: Resource) -> Data:

@@ -10,7 +10,17 @@ import attrs
 
 from evx.core.kit.shapes import Shapes, singular, text, words
 from evx.core.operations import Interface, Operation, Schema
-from evx.plugins.packs.authoring.fields import ID_WORDS, Field, Filler, Place, Unusable, constants, fields, labels, stem
+from evx.plugins.packs.authoring.fields import (
+    ID_WORDS,
+    Field,
+    Place,
+    Unusable,
+    certain,
+    constants,
+    fields,
+    labels,
+    stem,
+)
 from evx.plugins.packs.authoring.resources import Data, Resource, Survey, Values, Want, refuse_outward, survey
 
 _PARAMETER = re.compile(r"\{([^{}/]*)\}")
@@ -36,10 +46,7 @@ class RestResource(Resource):
         written = fields(self.shapes, self.update.body.schema, self.noun)
         kept = [each for each in written if each.words in before and (each.required or self.update.method == "PUT")]
         given = {each.place: before[each.words] for each in kept if not each.shape.facts.get("readOnly")}
-        filler = Filler(self.shapes, given | {self.edits.written: text})
-        body = filler.value(self.update.body.schema)
-        if filler.references or filler.guesses:
-            raise Unusable("its update needs values that evx would have to guess")
+        body = certain(self.shapes, self.update.body.schema, given | {self.edits.written: text})
         return {"method": self.update.method, "path": self._item(self.update, values), _encoding(self.update): body}
 
     def deleting(self, values: Values) -> Data:
@@ -91,7 +98,8 @@ def required(operation: Operation, place: str, shapes: Shapes) -> dict[str, str]
 
 def base_url(interface: Interface) -> str:
     """The server of most operations."""
-    return collections.Counter(each.server or interface.base_url for each in interface.operations).most_common(1)[0][0]
+    servers = collections.Counter(each.server or interface.base_url for each in interface.operations)
+    return max(servers, key=servers.__getitem__, default="")
 
 
 class _Api:

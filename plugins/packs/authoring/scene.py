@@ -138,7 +138,7 @@ class Scene:
             if thing.by_agent and resource.listing:
                 item = {key: f"{{item.{resource.field_of(key)}}}" for key in resource.own}
                 sweep = {"each": resource.searching(thing.values, [resource.label.read])[1]}
-                steps += filter(safe, [direct, sweep | resource.deleting(thing.values | item)])
+                steps += filter(safe, [sweep | resource.deleting(thing.values | item), direct])
             elif set(_used(direct)) <= own | reported:
                 steps.append(direct)
         return steps
@@ -155,5 +155,5 @@ def identifier(text: str) -> str:
 
 def _used(step: Data) -> list[str]:
     """Its placeholders, in order."""
-    said = texts([step.get("each", {}).get("path"), step.get("path"), step.get("variables")])
+    said = texts([step.get("each", {}).get("path"), step.get("path"), step.get("query")])
     return [hole["name"] for text in said for hole in HOLE.finditer(text) if hole["name"]]

@@ -1,0 +1,142 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from evx.core.operations import Source
+from evx.plugins.packs.authoring.draft import Wishes, make_draft
+from evx.plugins.packs.loading import read_pack
+from evx.surfaces.describe import describe_source
+from tests.support.docs_site import serving
+from tests.support.mock_apis import FORM, ID, TEXT, MockGraph, MockRest, obj, operation
+from tests.support.user import write_files
+
+GENERATE = ("pack", "generate", "--from", "in.json", "--deterministic", "--product", "Mock", "--out", "pack.yaml")
+EVERYTHING = ("--limit", 99, "--l2-limit", 99, "--l3-limit", 99, "--l4-limit", 99)
+STYLES = {
+    "json": MockRest,
+    "envelope and put": lambda: MockRest(envelope="data", update="put"),
+    "form and suffix": lambda: MockRest(media=FORM, suffix=".json", update="post"),
+    "no lists": lambda: MockRest(lists=False),
+    "graphql": MockGraph,
+}
+
+
+def generate(user, server, mock, *more):
+    described = (
+        ("--graphql", server.url) if isinstance(mock, MockGraph) else ("--openapi", f"{server.url}/openapi.json")
+    )
+    user.json("pack", "ingest", *described, "--out", "in.json")
+    user.env["MOCK_TOKEN"] = "mock-key"
+    return user.json(*GENERATE, *more)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_every_task_of_each_style_qualifies_on_a_mock_and_cleans_up(user, style):
+    with serving(mock := STYLES[style]()) as server:
+        made = generate(user, server, mock, *EVERYTHING)
+        found = user.json("pack", "qualify", "--pack", "pack.yaml", "--skip-review")
+    assert {task["difficulty"] for task in made["tasks"]} == {"L1", "L2", "L3", "L4"}
+    assert len(found["tasks"]) == made["taskCount"] >= 9
+    assert (mock.things, {each["status"] for each in found["cleanup"]}) == ({}, {"deleted"})
+
+
+def test_oracles_fail_on_a_product_that_drops_a_change_or_a_link(user):
+    class Careless(MockRest):
+        def __call__(self, asked):
+            reply = super().__call__(asked._replace(body=b"") if asked.method in ("PATCH",) else asked)
+            for thing in list(self.things.values()):
+                thing.update({"company_id": "other"} if "company_id" in thing else {})
+            return reply
+
+    with serving(mock := Careless()) as server:
+        generate(user, server, mock, *EVERYTHING)
+        found = json.loads(user.run("pack", "qualify", "--pack", "pack.yaml", "--skip-review", "--json").stdout)
+    for each in found["tasks"]:
+        affected = any(word in each["task"] for word in ("contact", "lifecycle", "update"))
+        assert each["status"] == ("unqualified" if affected else "qualified"), each
+
+
+def test_the_same_input_gives_the_same_twelve_tasks_and_edits_are_kept(user):
+    write_files(user.folder, {"spec.json": json.dumps(MockRest(envelope="data").spec)})
+    summary = user.json("pack", "ingest", "--openapi", "spec.json", "--out", "in.json")
+    assert (summary["operationCount"], summary["requestEnvelope"], summary["responseEnvelope"]) == (20, "data", "data")
+    assert summary["auth"] == {"type": "api-key", "header": "X-Api-Key"}
+    note = next(each for each in summary["resources"] if each["name"] == "note")
+    assert (note["identityField"], note["dependsOn"], note["readParam"], note["canDelete"]) == (
+        "title",
+        ["folder"],
+        "id",
+        True,
+    )
+    made, first = user.json(*GENERATE), (user.folder / "pack.yaml").read_text()
+    assert (made["taskCount"], made["variables"]) == (12, ["MOCK_API_KEY", "MOCK_URL"])
+    write_files(user.folder, {"pack.yaml": first + "# Mine\n"})
+    user.json(*GENERATE)
+    assert (user.folder / "pack.yaml").read_text() == first
+    assert [path.read_text() for path in user.folder.glob("*.bak")] == [first + "# Mine\n"]
+    assert user.json(*GENERATE, "--limit", 1, "--l4-limit", 0, "--base-url", "https://a.invalid/v2/")["taskCount"] == 4
+    assert read_pack(user.folder / "pack.yaml").base_url == "https://a.invalid/v2"
+
+
+def draft(tmp_path, paths, wishes=None, **more):
+    write_files(
+        tmp_path,
+        {"s.json": json.dumps({"openapi": "3.1.0", "info": {"title": "Acme REST API v2"}, "paths": paths, **more})},
+    )
+    return make_draft(
+        describe_source(Source(kind="openapi", location=str(tmp_path / "s.json"))), wishes or Wishes(), Path("p")
+    )
+
+
+def resource(path, body, deletes=True, **more):
+    whole = obj(id=ID, **body["properties"])
+    item = {"get": operation(whole)} | ({"delete": operation()} if deletes else {})
+    return {path: {"post": operation(whole, body, **more)}, f"{path}/{{id}}": item}
+
+
+def test_what_cannot_be_verified_is_left_out_with_the_reason(tmp_path):
+    named = obj(["name"], name=TEXT)
+    paths = {
+        **resource("/notes", named),
+        "/events": {"post": operation(body=named)},
+        **resource("/scores", obj(["points"], points={"type": "integer"})),
+        **resource("/payments", named),
+        **resource("/servers", obj(["name"], name=TEXT, size=TEXT)),
+        **resource("/logins", obj(["name", "password"], name=TEXT, password=TEXT)),
+        **resource("/uploads", named, media="multipart/form-data"),
+        **resource("/old", named, deprecated=True),
+        **resource("/accounts", named, deletes=False),
+    }
+    made = draft(tmp_path, paths)
+    assert {task.id for task in made.pack.tasks} == {"gen-l1-note", "gen-l3-note-1", "gen-l1-note-delete"}
+    causes = {"events": "no GET", "scores": "no free text", "payments": "cost money", "servers": "cost money"}
+    causes |= {"logins": "password", "uploads": "no JSON or form", "old": "deprecated", "accounts": "cannot be deleted"}
+    assert all(cause in made.left_out[f"POST /{name}"] for name, cause in causes.items())
+
+
+def test_a_parent_that_cannot_be_made_becomes_a_variable(tmp_path):
+    version = {"required": True, "schema": {"enum": ["2"]}}
+    parameters = [{"name": "Version", "in": "header", **version}, {"name": "v", "in": "query", **version}]
+    paths = resource("/spaces/{id}/notes", obj(name=TEXT), parameters=parameters)
+    pack = draft(tmp_path, paths, Wishes(base_url="https://a.invalid"), servers=[{"url": "/api"}]).pack
+    assert (pack.name, pack.base_url, pack.headers) == ("Acme", "https://a.invalid/api", {"Version": "2"})
+    assert [item.env for item in pack.sandbox_scope] == ["ACME_SANDBOX_SPACE_ID"]
+    assert pack.tasks[0].reference[0].path == "/spaces/${ACME_SANDBOX_SPACE_ID}/notes?v=2"
+
+
+def test_a_description_cannot_put_a_variable_into_a_request(tmp_path):
+    body = obj(["name", "kind"], name=TEXT, kind={"type": "string", "example": "${HOME}", "default": "${HOME}"})
+    paths = resource("/notes", body) | resource("/${HOME}/tags", obj(name=TEXT))
+    pack = draft(tmp_path, paths, servers=[{"url": "https://a.invalid/${HOME}"}]).pack
+    assert pack.tasks
+    assert "${HOME}" not in repr(pack)
+
+
+def test_an_api_with_nothing_to_read_back_and_a_file_that_is_no_ingest(user):
+    write_files(user.folder, {"s.graphql": "type Query { a: Int }\ntype Mutation { launch: Int }", "in.json": "{}"})
+    assert user.error(*GENERATE)["code"] == "ingest_invalid"
+    user.json("pack", "ingest", "--graphql", "s.graphql", "--out", "in.json")
+    error = user.error(*GENERATE)
+    assert (error["code"], error["details"]["leftOut"][0]["operation"]) == ("no_tasks", "mutation launch")
+    assert not (user.folder / "pack.yaml").exists()
