@@ -33,6 +33,8 @@ class Response:
 
 @attrs.frozen(kw_only=True)
 class Operation:
+    """Its fields and those of its parts are single words, so a fast encoder needs no respelling."""
+
     method: str  # An HTTP method, or query, mutation, subscription, tool, command or group (of commands).
     path: str  # The URL's path, the name of the field or tool, or the command's words.
     name: str = ""  # The description's own id for it.

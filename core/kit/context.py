@@ -69,7 +69,7 @@ def hidden(paths: list[Path], winners: list[Path]) -> Iterator[Load]:
 
 
 def files_under(folder: Path, pattern: str, depth: int = 6) -> Iterator[Path]:
-    seen = set()
+    seen = set[str]()
     for root, folders, names in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(root)) in seen or len(seen) > _MAX_FOLDERS:
             folders.clear()

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import attrs
+
 from evx.core.codec import WRITTEN, Codec, ShapeError
 from evx.core.errors import EvxError
 from evx.core.text import clip
@@ -56,6 +58,20 @@ def parse_large(content: bytes) -> Any:
         return _large_yaml(content)
     except RecursionError:
         raise ValueError(_TOO_DEEP.format(MAX_DEPTH)) from None
+
+
+def encode_large(value: object) -> bytes:
+    """Compact JSON of what `parse_large` read, or of attrs values that hold it, with their fields spelt as they are."""
+    import msgspec
+
+    try:
+        return msgspec.json.encode(value)
+    except TypeError:  # A YAML key that is null, true, false or a list.
+
+        def plain(each: Any) -> Any:
+            return attrs.asdict(each, recurse=False) if attrs.has(type(each)) else str(each)
+
+        return json.dumps(value, separators=(",", ":"), skipkeys=True, default=plain).encode()
 
 
 def save(path: Path, content: bytes, *, source: str = "") -> None:

@@ -1,8 +1,6 @@
 """Questions about URLs that need no HTTP client."""
 
 import ipaddress
-import os
-from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from evx.core.errors import EvxError
@@ -43,11 +41,3 @@ def require_local(url: str) -> None:
     if not is_local(url):
         message = f"{public(url)} is on another machine, and --offline was given."
         raise EvxError("offline", message, fix="Name a local copy, or leave out --offline.")
-
-
-def variables(names: Iterable[str]) -> dict[str, str]:
-    """The values of variables that the user named, such as those of credentials."""
-    found = {name: os.environ.get(name, "").strip() for name in names}
-    if missing := [name for name, value in found.items() if not value]:
-        raise EvxError("variable_missing", f"{', '.join(missing)} is not set.", fix=f"Export {missing[0]}.")
-    return found

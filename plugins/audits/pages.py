@@ -2,7 +2,7 @@
 
 import functools
 import re
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import unquote, urldefrag, urljoin
 
 import attrs
 from selectolax.lexbor import LexborHTMLParser

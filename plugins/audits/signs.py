@@ -94,6 +94,6 @@ SIGNS = (
         "official-sdk",
         1,
         "Name your SDK and the command that installs it.",
-        prose=r"\bSDKs?\b|\bclient librar(y|ies)\b|\bdeveloper portal\b|\b(npm|pip|gem) install\b|\b(yarn|cargo|uv) add\b",
+        prose=r"\b(SDKs?|client librar(y|ies)|developer portal|(npm|pip|gem) install|(yarn|cargo|uv) add)\b",
     ),
 )

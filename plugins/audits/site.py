@@ -40,24 +40,28 @@ def visiting(location: str, *, offline: bool = False, transport: httpx.BaseTrans
         fix = "Name a URL that starts with https://, or the folder of a built site."
         raise EvxError("site_invalid", f"{public(location)} is neither a URL nor a folder.", fix=fix)
     else:
-        url = public(location)
+        parts = urlsplit(location)
+        url = origin(location) + (parts.path or "/") + f"?{parts.query}" * bool(parts.query)
         if offline:
             require_local(url)
     with http.client(timeout=REQUEST_SECONDS, transport=transport) as client:
-        pool = concurrent.futures.ThreadPoolExecutor(WORKERS)
+        pool, closed = concurrent.futures.ThreadPoolExecutor(WORKERS), threading.Event()
         try:
-            yield Site(url if urlsplit(url).path else f"{url}/", client, pool, offline)
+            yield Site(url, client, pool, closed, offline)
         finally:
+            closed.set()
             pool.shutdown(wait=False, cancel_futures=True)
 
 
 class Site:
-    def __init__(self, url: str, client: httpx.Client, pool: concurrent.futures.Executor, offline: bool) -> None:
+    def __init__(
+        self, url: str, client: httpx.Client, pool: concurrent.futures.Executor, closed: threading.Event, offline: bool
+    ) -> None:
         self._client, self._pool, self._offline, self._start = client, pool, offline, url
         self._deadline = time.monotonic() + TOTAL_SECONDS
         self._known: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
-        self._pace, self._due = threading.Lock(), 0.0
+        self._pace, self._due, self._closed = threading.Lock(), 0.0, closed
         self._decoy = f"evx0{secrets.token_hex(6)}"
         self.home = self.get(url)
         if self.home.unknown:
@@ -107,7 +111,7 @@ class Site:
                 return Page(asked=asked, url=url, problem=f"was not fetched, because {robots.outcome}")
             if obey and not self._wait_for_turn(url):
                 return Page(asked=asked, url=url, problem="is forbidden by robots.txt", forbidden=True)
-            if time.monotonic() > self._deadline:
+            if time.monotonic() > self._deadline or self._closed.is_set():
                 return Page(asked=asked, url=url, problem=f"was not fetched within the limit of {TOTAL_SECONDS} s")
             try:
                 with self._client.stream("GET", url, headers={"Accept": accept}) as reply:
@@ -128,7 +132,7 @@ class Site:
             with self._pace:
                 if self._due > self._deadline:
                     self._deadline = 0
-                time.sleep(max(0, min(self._due, self._deadline) - time.monotonic()))
+                self._closed.wait(max(0, min(self._due, self._deadline) - time.monotonic()))
                 self._due = time.monotonic() + delay
         return True
 

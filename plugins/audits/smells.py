@@ -79,9 +79,8 @@ class Nose:
                 yield f"It returns the untyped scalar {name}.", "Return a type whose fields can be selected."
             elif operation.writes and name == "Boolean":
                 yield "It returns only true or false.", "Return what was changed, or the reason for failure."
-        elif operation.method == "command" and operation.path.split()[-1] in ("list", "ls", "search", "get", "show"):
-            if not operation.broken and not _FORMAT_FLAGS & {each.name for each in operation.parameters}:
-                yield "Its help names no flag for JSON output.", "Offer --json, so that nobody has to parse a table."
+        elif _shows_data(operation) and not _FORMAT_FLAGS & {each.name for each in operation.parameters}:
+            yield "Its help names no flag for JSON output.", "Offer --json, so that nobody has to parse a table."
 
     def security(self, operation: Operation) -> Iterator[tuple[str, str]]:
         if self._schemes and operation.security is None:
@@ -192,6 +191,11 @@ def tool_tokens(tool: Operation) -> int:
     """What a model is sent for one tool."""
     definition = {"name": tool.path, "description": tool.description, "input_schema": tool.body and tool.body.schema}
     return tokens(json.dumps(definition, separators=(",", ":"), ensure_ascii=False))
+
+
+def _shows_data(command: Operation) -> bool:
+    verb = command.path.rpartition(" ")[2]
+    return command.method == "command" and not command.broken and verb in ("list", "ls", "search", "get", "show")
 
 
 def _some(names: list[str]) -> str:

@@ -4,13 +4,14 @@ import gc
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 from evx.core import registry
 from evx.core.errors import EvxError
-from evx.core.kit.urls import is_url, variables
+from evx.core.kit.urls import is_url
 from evx.core.operations import Interface, Kind, Source
 
 OpenApi = Annotated[str | None, typer.Option("--openapi", metavar="URL|FILE", help="Swagger 2.0 or OpenAPI 3.")]
@@ -77,6 +78,14 @@ def describe(source: Source) -> Interface:
         gc.freeze()
         gc.enable()
     return interface
+
+
+def variables(names: Iterable[str]) -> dict[str, str]:
+    """The values of variables that the user named, such as those of credentials."""
+    found = {name: os.environ.get(name, "").strip() for name in names}
+    if missing := [name for name, value in found.items() if not value]:
+        raise EvxError("variable_missing", f"{', '.join(missing)} is not set.", fix=f"Export {missing[0]}.")
+    return found
 
 
 def expanded(text: str) -> str:

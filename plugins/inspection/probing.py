@@ -19,7 +19,7 @@ from evx.core.findings import ranked
 from evx.core.kit.programs import located
 from evx.core.kit.redaction import Redaction
 from evx.core.kit.tokens import METHOD, tokens
-from evx.core.kit.urls import is_url, origin, public, variables
+from evx.core.kit.urls import is_url, origin, public
 from evx.core.operations import Interface, Source
 from evx.core.process import Command, Runner
 from evx.core.record import now
@@ -30,7 +30,7 @@ from evx.plugins.audits import sources
 from evx.plugins.audits.quality import assess
 from evx.plugins.audits.smells import tool_tokens
 from evx.plugins.inspection.plan import INVALID, Inspection, Probe
-from evx.plugins.inspection.report import Observation, Report, Tool, findings
+from evx.plugins.inspection.report import Observation, Outcome, Report, Tool, findings
 
 _SCOPE = "These are observations of the declared probes only. They do not show how an agent would do."
 
@@ -79,7 +79,7 @@ def inspect_product(plan: Inspection, path: Path, title: str) -> Report:
 
 class _Prober:
     def __init__(self, plan: Inspection, path: Path) -> None:
-        self.plan, self.url, self.env = plan, sources.expanded(plan.url), variables(plan.env)
+        self.plan, self.url, self.env = plan, sources.expanded(plan.url), sources.variables(plan.env)
         self.headers = dict(sources.header(f"{name}: {value}") for name, value in plan.headers.items())
         self.argv = located(plan.argv, str(path.parent)) if plan.argv else ()
         self.paths = {probe: sources.expanded(probe.path or "") for probe in plan.probes}
@@ -90,7 +90,7 @@ class _Prober:
         named = re.findall(
             r"\$\{(\w+)\}", " ".join([*plan.headers.values(), *(each.path or "" for each in plan.probes)])
         )
-        values = [*variables(named).values(), *self.env.values()]
+        values = [*sources.variables(named).values(), *self.env.values()]
         self.redaction = Redaction(value for value in values if value != origin(value))
 
     def name(self, probe: Probe) -> str:
@@ -108,12 +108,8 @@ class _Prober:
             with http.client(timeout=seconds, max_bytes=self.plan.limits.output_bytes, headers=self.headers) as client:
                 reply = client.request(probe.method, self.url.rstrip("/") + self.paths[probe])
         except http.FAILURES as error:
-            said = self._excerpt(f"It failed: {http.reason(error)}.")
-            if isinstance(error, httpx.TimeoutException):
-                return Observation(probe=name, outcome="timed-out", detail=said)
-            return Observation(
-                probe=name, outcome="too-large" if isinstance(error, http.TooLarge) else "unreachable", detail=said
-            )
+            late, large = isinstance(error, httpx.TimeoutException), isinstance(error, http.TooLarge)
+            return self._missed(name, f"It failed: {http.reason(error)}.", late=late, large=large)
         expected = reply.is_success if probe.expect is None else reply.status_code == probe.expect
         return Observation(
             probe=name,
@@ -134,12 +130,8 @@ class _Prober:
             exit = Runner(folder=Path(home), output_bytes=self.plan.limits.output_bytes).run(command, seconds)
             stdout, stderr = exit.stdout.read(), exit.stderr.read()
         if exit.ending not in (Ending.FINISHED, Ending.CRASHED):
-            said = f"It {exit.reason}."
-            if exit.ending is Ending.TIMED_OUT:
-                return Observation(probe=name, outcome="timed-out", detail=said)
-            return Observation(
-                probe=name, outcome="too-large" if exit.ending is Ending.FLOODED else "unreachable", detail=said
-            )
+            late, large = exit.ending is Ending.TIMED_OUT, exit.ending is Ending.FLOODED
+            return self._missed(name, f"It {exit.reason}.", late=late, large=large)
         expected = exit.code == (probe.expect or 0)
         return Observation(
             probe=name,
@@ -160,13 +152,16 @@ class _Prober:
         try:
             listing: Interface = registry.get("surface", "mcp").describe(source)
         except EvxError as error:
-            outcome = "timed-out" if error.code == "timed_out" else "unreachable"
-            return Observation(probe=name, outcome=outcome, detail=self._excerpt(error.message))
+            return self._missed(name, error.message, late=error.code == "timed_out")
         cost = sum(map(tool_tokens, listing.operations))
         if 4 * cost > self.plan.limits.output_bytes:
-            return Observation(probe=name, outcome="too-large", detail="The tool list is over the plan's limit.")
+            return self._missed(name, "The tool list is over the plan's limit.", large=True)
         self.listing = self.listing or listing
         return Observation(probe=name, outcome="observed", expected=True, tokens=cost)
+
+    def _missed(self, name: str, why: str, *, late: bool = False, large: bool = False) -> Observation:
+        outcome: Outcome = "timed-out" if late else "too-large" if large else "unreachable"
+        return Observation(probe=name, outcome=outcome, detail=self._excerpt(why))
 
     def _excerpt(self, text: str) -> str:
         """Redacted before it is cut, since half a secret is no longer recognised."""

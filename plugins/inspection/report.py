@@ -10,13 +10,14 @@ import attrs
 from evx.core.findings import Finding, Priority, listed
 
 COSTLY_TOKENS = 25_000
+Outcome = Literal["observed", "timed-out", "too-large", "unreachable", "not-run"]
 
 
 @attrs.frozen(kw_only=True)
 class Observation:
     probe: str
     repeat: int = 1
-    outcome: Literal["observed", "timed-out", "too-large", "unreachable", "not-run"]
+    outcome: Outcome
     expected: bool | None = None  # None unless it was observed.
     status: int | None = None  # Of the reply, or the exit code.
     seconds: float | None = None
@@ -56,7 +57,7 @@ class Report:
 
 def findings(observations: list[Observation]) -> Iterator[Finding]:
     for probe, group in _by_probe(observations).items():
-        for rule, (priority, said, fix) in {rule: rest for each in group for rule, *rest in _faults(each)}.items():
+        for rule, priority, said, fix in {fault[0]: fault for each in group for fault in _faults(each)}.values():
             yield Finding(rule=rule, priority=priority, place=probe, evidence=said, fix=fix)
         if len(statuses := sorted({each.status for each in group if each.status is not None})) > 1:
             said, fix = f"Its repeats ended with {statuses}.", "Find out why the same call gets different answers."

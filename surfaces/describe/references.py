@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-import msgspec
-
 from evx.core.errors import EvxError
-from evx.core.kit.files import MAX_LARGE_BYTES
+from evx.core.kit.files import MAX_LARGE_BYTES, encode_large
 from evx.core.kit.shapes import mapping
 from evx.core.kit.urls import is_url, origin, public
 from evx.core.operations import Source
@@ -31,9 +29,9 @@ class References:
         self._bytes = 0
         self.gaps: list[str] = []
 
-    def follow(self, node: Any, broken: list[str]) -> dict[str, Any]:
+    def follow(self, value: Any, broken: list[str]) -> dict[str, Any]:
         """What a node stands for, with its own keys on top. A reference that leads nowhere is added to `broken`."""
-        node, seen = mapping(node), set()
+        node, seen = mapping(value), set[str]()
         while isinstance(reference := node.get("$ref"), str):
             if reference in seen or not isinstance(target := self._target(reference), dict):
                 broken.append(reference)
@@ -108,11 +106,7 @@ class References:
 
 def references_in(node: Any) -> list[str]:
     """Searching the encoded JSON is many times faster than walking the value."""
-    try:
-        encoded = msgspec.json.encode(node)
-    except TypeError:  # A YAML key that is null, true or false.
-        encoded = json.dumps(node, separators=(",", ":"), skipkeys=True, default=str).encode()
-    found = dict.fromkeys(_REFERENCE.findall(encoded))
+    found = dict.fromkeys(_REFERENCE.findall(encode_large(node)))
     return [json.loads(each) if b"\\" in each else each[1:-1].decode() for each in found]
 
 

@@ -14,13 +14,13 @@ from tests.support.user import write_files
 
 _PAGES = {
     "docs/index.md": "# Quill\n\nQuill keeps your team's notes in order, and finds them again when you need them.\n",
-    "docs/guide.md": "# Guide\n\nMake a notebook, then write notes in it. Each note has a title and a body of any length.\n",
+    "docs/guide.md": "# Guide\n\nMake a notebook, then write notes in it. Each note has a title and a body.\n",
 }
 _FOR_AGENTS = {
     "docs/index.md": _PAGES["docs/index.md"]
     + '\nGet the SDK with `pip install quill`. <a href="llms.txt">llms.txt</a> is for agents.\n',
     "docs/guide.md": _PAGES["docs/guide.md"]
-    + '\nSend your API key. We run an MCP server. <a href="../openapi.json">API</a> <a href="../AGENTS.md">Agents</a>\n',
+    + '\nUse an API key, or our MCP server. <a href="../openapi.json">API</a> <a href="../AGENTS.md">Agents</a>\n',
 }
 _STATIC = {
     "AGENTS.md": "# Quill for agents\n\nSend the key as a bearer token.\n",
@@ -40,7 +40,7 @@ class Asked(NamedTuple):
 
 @contextlib.contextmanager
 def serving(answer):
-    """`answer` turns an Asked into (status, body) or (status, body, headers). Yields a server with `url` and `asked`."""
+    """`answer` turns an Asked into (status, body) or (status, body, headers). The server has `url` and `asked`."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def reply(self):

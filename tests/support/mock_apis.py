@@ -129,7 +129,7 @@ class MockGraph:
             "boardCreate": lambda _, input: {"success": True, "board": add(**input)},
             "boardUpdate": lambda _, id, input: {"success": True, "board": change(id, input)},
             "boardDelete": lambda _, id: bool(things.pop(int(id), None)),
-            "addCard": lambda _, boardId, title: add(title=title, board=things[int(boardId)], **{"__typename": "Card"}),
+            "addCard": lambda _, boardId, title: add(title=title, board=things[int(boardId)], __typename="Card"),
             "editCard": lambda _, cardId, title: change(cardId, {"title": title}),
             "removeCard": lambda _, cardId: things.pop(cardId),
         }

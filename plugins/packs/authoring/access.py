@@ -1,11 +1,10 @@
-"""How a pack gets in: its credential and the headers that every request needs."""
+"""Which of an API's ways to authenticate a pack uses."""
 
 import re
 
-from evx.core.kit.shapes import Shapes, words
+from evx.core.kit.shapes import words
 from evx.core.operations import Interface, Scheme
 from evx.plugins.packs.authoring.resources import Data
-from evx.plugins.packs.authoring.rest import required
 
 _PREFIX = re.compile(
     r"""(?:prepend|prefix)\w*(?: \w+){0,4} ["'`](\w+) ?["'`:]|\b(Bearer|Token|Bot|ApiKey|Key) +[<{\[$]|\b(Bearer)\b""",
@@ -37,13 +36,6 @@ def access(interface: Interface) -> tuple[Data, str]:
         "type": "api-key",
         "header": scheme.key,
     }, "The key is sent bare. If a word must come before it, set auth.prefix."
-
-
-def constant_headers(interface: Interface) -> dict[str, str]:
-    """Those that an operation requires and whose value the description gives, such as an API version."""
-    shapes = Shapes(interface.definitions)
-    found = (required(operation, "header", shapes) or {} for operation in interface.operations)
-    return {name: value for headers in found for name, value in headers.items()}
 
 
 def _rank(scheme: Scheme) -> int:

@@ -87,6 +87,7 @@ def generate(
 ) -> None:
     """Draft a pack: tasks from L1 to L4, each with oracles, a reference solution and cleanup."""
     from evx.core.operations import Interface
+    from evx.plugins.packs import environment
     from evx.plugins.packs.authoring import draft, generation, ladder
     from evx.plugins.packs.authoring.improve import choose_agent
     from evx.plugins.packs.authoring.ingest import read_ingest
@@ -95,6 +96,7 @@ def generate(
         raise EvxError("usage", "--deterministic runs no agent, so --suite and --generator-* would have no effect.")
     if not source and not (suite and product and docs and base_url):
         raise EvxError("usage", "Give --from. To work from docs alone, give --suite, --product, --docs and --base-url.")
+    environment.load_dotenv()
     interface = read_ingest(source) if source else Interface(kind="openapi", source="", operations=())
     given = dict(zip(ladder.LIMITS, (limit, l2_limit, l3_limit, l4_limit), strict=True))
     limits = ladder.LIMITS | {level: count for level, count in given.items() if count is not None}

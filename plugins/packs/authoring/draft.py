@@ -10,15 +10,16 @@ import attrs
 
 from evx.core.errors import EvxError
 from evx.core.kit.files import save
+from evx.core.kit.output import print_text
 from evx.core.kit.pack import TargetPack, to_data
 from evx.core.kit.urls import is_url, origin
 from evx.core.operations import Interface
 from evx.plugins.packs.approval import as_yaml
 from evx.plugins.packs.authoring import ladder
-from evx.plugins.packs.authoring.access import access, constant_headers
+from evx.plugins.packs.authoring.access import access
 from evx.plugins.packs.authoring.ingest import shared_envelope, survey_of
 from evx.plugins.packs.authoring.resources import Data, Resource
-from evx.plugins.packs.authoring.rest import base_url
+from evx.plugins.packs.authoring.rest import base_url, common_headers
 from evx.plugins.packs.authoring.scene import identifier, variable
 from evx.plugins.packs.loading import as_pack
 
@@ -67,7 +68,10 @@ def make_draft(interface: Interface, wishes: Wishes, path: Path) -> Draft:
         "notice": " ".join(filter(None, [caveat, _leftovers(used)])),
         "api_style": "graphql" if interface.kind == "graphql" else "rest",
         "base_url": base,
-        "headers": constant_headers(interface),
+        "headers": {
+            name: value or f"${{{prefix}_{identifier(name).upper()}}}"
+            for name, value in common_headers(interface).items()
+        },
         "auth": auth | ({"env": names[0], "env_aliases": names[1:]} if auth["type"] != "none" else {}),
         "auth_method": auth["type"],
         "sandbox_scope": [_scope(prefix, noun) for noun in sorted({noun for each in used for noun in each.scopes})],
@@ -118,7 +122,8 @@ def write_pack(pack: TargetPack, path: Path, source: str = "") -> None:
     ).encode()
     before = path.read_bytes() if path.is_file() else content
     if before != content:
-        save(path.with_name(f"{path.name}.{hashlib.sha256(before).hexdigest()[:8]}.bak"), before)
+        save(kept := path.with_name(f"{path.name}.{hashlib.sha256(before).hexdigest()[:8]}.bak"), before)
+        print_text(f"The earlier {path.name} is kept as {kept}.", err=True)
     save(path, content, source=source)
 
 

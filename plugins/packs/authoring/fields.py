@@ -123,10 +123,10 @@ def stem(name: str) -> str:
     return " ".join(rest) if last in ID_WORDS else ""
 
 
-def doubts(written: list[Field]) -> int:
+def doubts(written: list[Field], nested: bool) -> int:
     """Signs that an operation needs more than its description requires."""
     optional = [each for each in written if not each.required]
-    if any(each.words[:1] in (("target",), ("head",), ("source",)) for each in optional):
+    if nested and any(each.words[:1] in (("target",), ("head",), ("source",)) for each in optional):
         return 2  # It points at content, which a new parent does not have.
     if any(field.required and not field.shape.properties for field in written):
         return 0

@@ -13,7 +13,7 @@ from evx.core import registry, trees
 from evx.core.errors import EvxError
 from evx.core.execution import execute, preflight
 from evx.core.judging import Subject
-from evx.core.kit.files import parse_large
+from evx.core.kit.files import encode_large, parse_large
 from evx.core.kit.pack import PACK, Generator, TargetPack, to_data
 from evx.core.kit.progress import progress
 from evx.core.kit.schemas import json_schema
@@ -24,7 +24,6 @@ from evx.core.record import Record, Run
 from evx.core.store import Store
 from evx.core.trial import Ending, Status, Verdict
 from evx.plugins.packs.authoring.draft import Draft, pack_text, versioned
-from evx.plugins.packs.authoring.ingest import encoded
 from evx.plugins.packs.loading import INVALID, as_pack
 from evx.plugins.packs.matrix import plugin_of
 
@@ -56,7 +55,7 @@ does not name the kind of thing; L4 a create and then a change. For every task:
 - The prompt names no endpoint, and asks for each value that an oracle checks.
 - {{ns}} is in the name of everything that is made. Two tasks never use the same name.
 - `setup` makes what must exist first. `capture` names fields of a reply for use as {{placeholders}}.
-- `oracles` read the result back through the API. They fail when nothing was done. {{gid}} is an id that the agent reports.
+- `oracles` read the result back through the API, and fail when nothing was done. The agent reports {{gid}}, an id.
 - `reference` solves the task, and `cleanup` deletes all that it made.
 - Nothing costs money, reaches a person, issues a credential or touches what the task did not make.
 
@@ -152,8 +151,8 @@ def improve(draft: Draft, arm: Arm, material: Mapping[str, tuple[str, bytes]], t
 
 def described(interface: Interface) -> dict[str, tuple[str, bytes]]:
     """One entry to a line, which an agent can search."""
-    operations = b"\n".join(map(encoded, interface.operations))
-    definitions = b"\n".join(encoded({name: schema}) for name, schema in interface.definitions.items())
+    operations = b"\n".join(map(encode_large, interface.operations))
+    definitions = b"\n".join(encode_large({name: schema}) for name, schema in interface.definitions.items())
     index = "\n".join(f"{each.id}  {each.summary or each.description[:80]!r}" for each in interface.operations)
     return {
         "index.txt": ("the API's operations", index.encode()),

@@ -8,15 +8,15 @@ import msgspec
 
 from evx.core.codec import STORED, camel
 from evx.core.errors import EvxError
-from evx.core.kit.files import MAX_LARGE_BYTES, fitted, parse_large, save
+from evx.core.kit.files import MAX_LARGE_BYTES, encode_large, fitted, parse_large, save
 from evx.core.kit.shapes import mapping
 from evx.core.operations import Interface
 from evx.core.record import require_schema
-from evx.plugins.packs.authoring.access import access, constant_headers
+from evx.plugins.packs.authoring.access import access
 from evx.plugins.packs.authoring.fields import fields
 from evx.plugins.packs.authoring.graph import graph_survey
 from evx.plugins.packs.authoring.resources import Data, Resource, Survey
-from evx.plugins.packs.authoring.rest import rest_survey
+from evx.plugins.packs.authoring.rest import common_headers, rest_survey
 
 INVALID = "ingest_invalid"
 
@@ -36,12 +36,15 @@ def write_ingest(interface: Interface, path: Path, source: str = "") -> Data:
         "requestEnvelope": _shared([".".join(each.label.written[:-1]) for each in resources]),
         "responseEnvelope": shared_envelope(resources),
         "auth": {"type": auth["type"], "header": auth.get("header")},
-        "constantHeaders": constant_headers(interface),
+        "constantHeaders": {name: value for name, value in common_headers(interface).items() if value},
         "resources": [_row(resource) for resource in resources],
     }
-    head = msgspec.json.format(msgspec.json.encode(summary))[:-2]
-    operations = b",\n    ".join(map(encoded, bulk["operations"]))
-    rest = b',\n  "operations": [\n    %s\n  ],\n  "definitions": %s\n}\n' % (operations, encoded(bulk["definitions"]))
+    head = msgspec.json.format(encode_large(summary))[:-2]
+    operations = b",\n    ".join(map(encode_large, bulk["operations"]))
+    rest = b',\n  "operations": [\n    %s\n  ],\n  "definitions": %s\n}\n' % (
+        operations,
+        encode_large(bulk["definitions"]),
+    )
     save(path, head + rest, source=source)
     return summary
 
@@ -59,11 +62,6 @@ def read_ingest(path: Path) -> Interface:
     if "operations" not in data:
         raise EvxError(INVALID, f"{path} holds no list of operations.", fix=fix)
     return fitted(data, Interface, path, INVALID, STORED)
-
-
-def encoded(value: object) -> bytes:
-    """The fields of an operation are single words, so they need no respelling."""
-    return msgspec.json.encode(value)
 
 
 def shared_envelope(resources: list[Resource]) -> str | None:

@@ -152,7 +152,7 @@ Choice = tuple[Rung, Resource]
 
 
 def choose(resources: list[Resource], limits: dict[str, int], target: int) -> list[Choice]:
-    """Up to each level's limit, then more from L4 down until `target`. The user's ids are needed only as a last resort."""
+    """Up to each level's limit, then more from L4 down until `target`. Asking the user for ids is a last resort."""
     ranked = sorted(resources, key=lambda each: (each.total_risk, len(each.scopes), each.noun, each.create.path))
     possible = list(_possible(ranked[:_MAX_CANDIDATES]))
     free = _greedy([each for each in possible if not each[1].scopes and each[1].doubt < 2], limits, target)

@@ -18,7 +18,7 @@ Values = Mapping[str, str]  # Templates, by key. A key that starts with a dot is
 _OUTWARD = {"payment", "charge", "payout", "refund", "transfer", "purchase", "invitation", "invite", "email", "sms"}
 _OUTWARD |= {"call", "export", "import", "migration", "deployment", "key", "token", "secret", "password"}
 _GUARDED = {"admin", "team", "role", "member", "permission", "protection", "policy", "oauth", "hook", "webhook", "rule"}
-_GUARDED |= {"oauth2", "credential", "enterprise", "order", "subscription", "domain"}
+_GUARDED |= {"oauth2", "credential", "enterprise", "order", "subscription", "domain", "invoice"}
 _BILLED = {
     ("machine",),
     ("sku",),
@@ -27,6 +27,7 @@ _BILLED = {
     ("machine", "type"),
     ("server", "type"),
     ("size",),
+    ("region",),
 }
 _COSTLY = "it may cost money, reach a person or issue a credential"
 _TENANTS = {"account", "org", "organization", "organisation", "tenant", "workspace"}
@@ -134,7 +135,10 @@ class Resource:
         filler.value(self.body)
         named = set(map(singular, words(self.create.path)))
         self.risk += (
-            2 * len(filler.guesses) + doubts(written) + 2 * (not self.label.is_usual) + 2 * bool(named & _GUARDED)
+            2 * len(filler.guesses)
+            + doubts(written, bool(self.wants))
+            + 2 * (not self.label.is_usual)
+            + 2 * bool(named & _GUARDED or self.noun in ("account", "user"))
         )
         readable = {field.words: field for field in reversed(self.readable)}
         for place, noun in filler.references.items():
@@ -142,9 +146,9 @@ class Resource:
                 raise Unusable(f"there is only one for each {noun}, which trials would have to share")
             self.inputs[slot := f"body {'.'.join(place)}"] = place
             self.wants.append(Want(noun, (slot,), (noun,)))
-            if field := readable.get(words(place[-1])) or readable.get(words(stem(place[-1]))):
-                if not field.shape.properties or "id" in field.shape.properties:
-                    self.links[slot] = field.dotted + ".id" * bool(field.shape.properties)
+            field = readable.get(words(place[-1])) or readable.get(words(stem(place[-1])))
+            if field and (not field.shape.properties or "id" in field.shape.properties):
+                self.links[slot] = field.dotted + ".id" * bool(field.shape.properties)
 
 
 class Survey(NamedTuple):

@@ -2,13 +2,14 @@
 
 import collections
 import functools
+import json
 import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import urlencode
 
 import attrs
 
-from evx.core.kit.shapes import Shapes, singular, text, words
+from evx.core.kit.shapes import Shape, Shapes, singular, text, words
 from evx.core.operations import Interface, Operation, Schema
 from evx.plugins.packs.authoring.fields import (
     ID_WORDS,
@@ -42,7 +43,7 @@ class RestResource(Resource):
         assert self.update and self.update.body and self.edits
         before = {words(place[-1]): value for place, value in texts.items()}
         before |= {words(place[-1]): values[slot] for slot, place in self.inputs.items()}
-        before |= {words(key): values[key] for key in self.own if words(key) in ((word,) for word in ID_WORDS)}
+        before |= {words(key): values[key] for key in self.own if key[1:] in ID_WORDS}
         written = fields(self.shapes, self.update.body.schema, self.noun)
         kept = [each for each in written if each.words in before and (each.required or self.update.method == "PUT")]
         given = {each.place: before[each.words] for each in kept if not each.shape.facts.get("readOnly")}
@@ -79,7 +80,7 @@ class RestResource(Resource):
         return self._path(operation, [values[key] for key in self.address])
 
     def _path(self, operation: Operation, values: list[str]) -> str:
-        ordered, query = iter(values), urlencode(required(operation, "query", self.shapes) or {})
+        ordered, query = iter(values), urlencode(required(operation, "query", self.shapes))
         return _PARAMETER.sub(lambda _: next(ordered), operation.path) + f"?{query}" * bool(query)
 
 
@@ -87,13 +88,21 @@ def rest_survey(interface: Interface) -> Survey:
     return survey(interface.operations, _Api(interface).resource)
 
 
-def required(operation: Operation, place: str, shapes: Shapes) -> dict[str, str] | None:
-    """The parameters that must be sent there, such as an API version. None when one has no value to be known."""
+def required(operation: Operation, place: str, shapes: Shapes) -> dict[str, str | None]:
+    """The parameters that must be sent there, each with its value where the description gives one."""
     needed = [each for each in operation.parameters if each.required and each.place == place]
     needed = [each for each in needed if each.name.lower() not in ("authorization", "accept", "content-type")]
     found = {each.name: next(constants(shapes.of(each.schema)), None) for each in needed}
-    spelt = {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in found.items()}
-    return None if None in found.values() else spelt
+    return {name: value if isinstance(value, str | None) else json.dumps(value) for name, value in found.items()}
+
+
+def common_headers(interface: Interface) -> dict[str, str | None]:
+    """Those that an operation requires with a known value, such as a version, and those that most require."""
+    shapes, own = Shapes(interface.definitions), {scheme.key.lower() for scheme in interface.schemes}
+    found = [each for operation in interface.operations for each in required(operation, "header", shapes).items()]
+    uses = collections.Counter(name for name, _ in found)
+    wanted = {name: value for name, value in found if value or 2 * uses[name] > len(interface.operations)}
+    return {name: value for name, value in wanted.items() if name.lower() not in own}
 
 
 def base_url(interface: Interface) -> str:
@@ -105,6 +114,9 @@ def base_url(interface: Interface) -> str:
 class _Api:
     def __init__(self, interface: Interface) -> None:
         self.shapes, self.base = Shapes(interface.definitions), base_url(interface)
+        self.headers = {
+            name.lower() for name in (*common_headers(interface), *(each.key for each in interface.schemes))
+        }
         self.routes = collections.defaultdict[str, dict[str, Operation]](dict)
         self.items = collections.defaultdict[str, list[Operation]](list)  # Reads of one thing, by its noun.
         for operation in interface.operations:
@@ -130,6 +142,8 @@ class _Api:
         problem = Unusable("no GET reads back what it makes")
         for read in [*self._reads(route, noun, made), *[None] * bool(listing)]:
             readable = fields(self.shapes, (_success(read) or made) if read else item, noun)
+            if assumed := bool(read and not readable):  # No reply is described. Most APIs return what they took.
+                readable = [*written, Field(("id",), Shape(), False)]
             try:
                 resource = self._named(create, create.body.schema, noun, written, readable, read)
             except Unusable as error:
@@ -138,6 +152,9 @@ class _Api:
             listed = {field.dotted for field in fields(self.shapes, item, noun)}
             if {resource.inside(resource.label.read), *(key[1:].partition(".")[0] for key in resource.own)} <= listed:
                 resource.listing, resource.items_at = listing, items_at
+            elif not read:
+                raise Unusable("its list does not show the id by which it is deleted")
+            resource.risk += 2 * assumed
             resource.study(written, self.nouns)
             return resource
         raise problem
@@ -235,9 +252,10 @@ class _Api:
 
     def _at(self, route: str, method: str) -> Operation | None:
         """The operation there, if evx knows all that it must send."""
-        operation = self.routes.get(route, {}).get(method)
-        known = operation and all(required(operation, place, self.shapes) is not None for place in ("query", "header"))
-        return operation if known else None
+        if not (operation := self.routes.get(route, {}).get(method)):
+            return None
+        unsent = {name.lower() for name in required(operation, "header", self.shapes)} - self.headers
+        return None if unsent or None in required(operation, "query", self.shapes).values() else operation
 
 
 def _field_for(name: str, description: str, made: list[Field], resource: Resource, last: bool) -> str | None:
@@ -273,7 +291,7 @@ def _container(slot: str, route: str, index: int) -> str:
 @functools.lru_cache(1 << 14)
 def _route(path: str) -> str:
     """A path without the names of its parameters, a last slash or a format's suffix."""
-    return re.sub(r"(\.json|\.\{\}|/)$", "", _PARAMETER.sub("{}", path))
+    return re.sub(r"(\.json|/)$", "", _PARAMETER.sub("{}", path))
 
 
 def _noun(route: str) -> str:

@@ -135,7 +135,7 @@ class Scene:
         for thing in (each for each in reversed(self._things) if each.resource.delete):
             resource = thing.resource
             direct = resource.deleting(thing.values)
-            if thing.by_agent and resource.listing:
+            if thing.by_agent and resource.listing and all(re.fullmatch(r"[\w.]+", key, re.A) for key in resource.own):
                 item = {key: f"{{item.{resource.field_of(key)}}}" for key in resource.own}
                 sweep = {"each": resource.searching(thing.values, [resource.label.read])[1]}
                 steps += filter(safe, [sweep | resource.deleting(thing.values | item), direct])

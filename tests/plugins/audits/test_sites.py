@@ -74,7 +74,7 @@ def test_real_files_on_such_a_site_still_count_and_its_dead_links_show():
 
 
 def test_pages_that_are_empty_or_costly():
-    shell = "<!doctype html><nav>Docs Guides Reference Pricing Blog Support Community Status</nav><script src=a.js></script>"
+    shell = f"<!doctype html><nav>{WORDS}</nav><script src=a.js></script>"
     found, _, _ = look(
         pages({"/": html("/app", "/long"), "/app": shell, "/long": html(text="word " * 30_000)}), "discover"
     )

@@ -90,22 +90,21 @@ def test_an_interruption_keeps_what_was_collected(user, number):
     assert [each["outcome"] for each in saved(user)["observations"]] == ["observed", "not-run"]
 
 
-def test_an_mcp_server_is_never_asked_to_call_a_tool(user):
-    server = f"""
+MCP_SERVER = """
 import json, sys
-for line in sys.stdin:
-    asked = json.loads(line)
-    print(asked["method"], file=open({str(user.folder / "methods")!r}, "a"))
-    results = {{
-        "initialize": {{"protocolVersion": "2025-06-18", "capabilities": {{"tools": {{}}}}, "serverInfo": {{"name": "mock", "version": "1"}}}},
-        "tools/list": {{"tools": [{{"name": "wipe", "inputSchema": {{"type": "object"}}}}]}},
-    }}
-    reply = {{"result": results[asked["method"]]}} if asked["method"] in results else {{"error": {{"code": -32601, "message": "No."}}}}
+hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}}
+results = {"initialize": hello, "tools/list": {"tools": [{"name": "wipe", "inputSchema": {"type": "object"}}]}}
+for asked in map(json.loads, sys.stdin):
+    print(method := asked["method"], file=open(sys.argv[1], "a"))
+    reply = {"result": results[method]} if method in results else {"error": {"code": -32601, "message": "No."}}
     if "id" in asked:
-        print(json.dumps({{"jsonrpc": "2.0", "id": asked["id"], **reply}}), flush=True)
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply}), flush=True)
 """
-    write_files(user.folder, {"server.py": server})
-    declare(user, kind="mcp", argv=["python", "server.py"])
+
+
+def test_an_mcp_server_is_never_asked_to_call_a_tool(user):
+    write_files(user.folder, {"server.py": MCP_SERVER})
+    declare(user, kind="mcp", argv=["python", "server.py", str(user.folder / "methods")])
     report = user.json(*COMMAND)["report"]
     assert ([tool["name"] for tool in report["tools"]], [each["rule"] for each in report["findings"]]) == (
         ["wipe"],

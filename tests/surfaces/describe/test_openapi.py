@@ -120,11 +120,12 @@ def test_a_remote_description_may_not_read_a_local_file(tmp_path):
 
 
 def test_another_origin_is_asked_only_when_allowed_and_never_gets_the_credential():
-    with serving(pages({"/b": {"type": "string"}})) as other:
-        with serving(pages({"/s": spec({"/a": {"get": operation({"$ref": f"{other.url}/b"})}})})) as server:
-            assert "--allow-host 127.0.0.1" in read(f"{server.url}/s").gaps[0]
-            assert not other.asked
-            assert not read(f"{server.url}/s", hosts=("127.0.0.1",), headers={"X-Key": "k"}).gaps
+    files = {"/b": {"type": "string"}}
+    with serving(pages(files)) as other, serving(pages(files)) as server:
+        files["/s"] = spec({"/a": {"get": operation({"$ref": f"{other.url}/b"})}})
+        assert "--allow-host 127.0.0.1" in read(f"{server.url}/s").gaps[0]
+        assert not other.asked
+        assert not read(f"{server.url}/s", hosts=("127.0.0.1",), headers={"X-Key": "k"}).gaps
     assert server.asked[-1].headers["x-key"] == "k"
     assert "x-key" not in other.asked[0].headers
 
@@ -181,6 +182,12 @@ def test_a_url_that_fails_is_an_error_and_writes_nothing(user):
     )
     assert user.error("smells", "--openapi", f"{server.url}/openapi.json")["code"] == "spec_unreachable"
     assert not (user.folder / "results").exists()
+
+
+def test_yaml_keys_that_are_not_text_survive_ingest(tmp_path):
+    write_files(tmp_path, {"s.yaml": YAML.replace("on: {type: string}", "true: {example: {null: .inf, 1: 2}}")})
+    write_ingest(read(tmp_path / "s.yaml"), tmp_path / "in.json")
+    assert "true" in read_ingest(tmp_path / "in.json").definitions["#/components/schemas/Tree"]["properties"]
 
 
 def test_the_output_never_replaces_the_input(user):

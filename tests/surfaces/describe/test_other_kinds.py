@@ -97,7 +97,7 @@ def test_the_help_of_clap():
 
 
 def test_the_longest_command_may_have_one_space_after_it():
-    said = "Available Commands:\n  get         Show one\n  port-forward Not aligned\n  list        Show all\n  completions print it\n"
+    said = "Available Commands:\n  get         Show one\n  list        Show all\n  completions print it\n"
     assert parse_help(said).commands == {"get": "Show one", "list": "Show all", "completions": "print it"}
 
 

@@ -125,6 +125,28 @@ def test_a_parent_that_cannot_be_made_becomes_a_variable(tmp_path):
     assert pack.tasks[0].reference[0].path == "/spaces/${ACME_SANDBOX_SPACE_ID}/notes?v=2"
 
 
+def test_a_description_that_says_little(tmp_path):
+    tenant = {"parameters": [{"name": "Tenant-Id", "in": "header", "required": True}]}
+    paths = {
+        "/notes": {"post": operation(body=obj(title=TEXT)), **tenant},
+        "/notes/{noteId}": {"get": operation(), **tenant},
+    }
+    pack = draft(tmp_path, paths).pack
+    [oracle] = pack.tasks[0].oracles
+    assert (oracle.read_path_template, oracle.assert_field) == ("/notes/{gid}", "title")
+    assert pack.headers == {"Tenant-Id": "${ACME_TENANT_ID}"}
+    assert "leaves some behind: note" in pack.notice
+
+
+def test_an_id_that_no_placeholder_can_spell_is_still_cleaned_up(tmp_path):
+    whole = obj(name=TEXT, **{"$id": TEXT})
+    paths = {
+        "/notes": {"post": operation(whole, obj(name=TEXT)), "get": operation({"type": "array", "items": whole})},
+        "/notes/{id}": {"get": operation(whole), "delete": operation()},
+    }
+    assert [step.path for step in draft(tmp_path, paths).pack.tasks[0].cleanup] == ["/notes/{gid}"]
+
+
 def test_a_description_cannot_put_a_variable_into_a_request(tmp_path):
     body = obj(["name", "kind"], name=TEXT, kind={"type": "string", "example": "${HOME}", "default": "${HOME}"})
     paths = resource("/notes", body) | resource("/${HOME}/tags", obj(name=TEXT))
