@@ -41,7 +41,7 @@ def ingest(
     offline: sources.Offline = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Read a product's description into one list of operations."""
+    """Read a description into one list of operations."""
     from evx.plugins.packs.authoring.ingest import write_ingest
 
     source = sources.chosen(
@@ -85,7 +85,7 @@ def generate(
     generator_base_url: Annotated[str | None, typer.Option(help="Another server for the agent's model.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Draft a pack: tasks from L1 to L4, each with oracles, a reference solution and cleanup."""
+    """Draft a pack. Its tasks, from L1 to L4, have oracles, a reference solution and cleanup."""
     from evx.core.operations import Interface
     from evx.plugins.packs import environment
     from evx.plugins.packs.authoring import draft, generation, ladder
@@ -142,7 +142,7 @@ def automate_report(
     offline: sources.Offline = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Go from a site or a description to a pack, and stop for a person to review it. Run it again to go on."""
+    """Go from a site to a report. It stops for a person to approve the pack: run it again to go on."""
     from evx.plugins.packs.authoring import automation, draft
 
     request = automation.Request(

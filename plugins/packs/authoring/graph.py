@@ -97,9 +97,9 @@ def graph_survey(interface: Interface) -> Survey:
 class _Api:
     def __init__(self, interface: Interface) -> None:
         self.shapes, self.definitions = Shapes(interface.definitions), interface.definitions
-        self.mutations = {
-            _meaning(each): each for each in reversed(interface.operations) if each.writes and not each.deprecated
-        }
+        self.mutations = collections.defaultdict[tuple[str, str], list[Operation]](list)
+        for mutation in (each for each in interface.operations if each.writes and not each.deprecated):
+            self.mutations[_meaning(mutation)].append(mutation)
         self.queries = collections.defaultdict[str, list[tuple[Operation, Trail]]](
             list
         )  # By the type that they return.
@@ -162,16 +162,19 @@ class _Api:
         resource.risk += not resource.read
 
     def _changes(self, resource: GraphResource) -> None:
-        update, delete = (self.mutations.get((verb, resource.noun)) for verb in ("update", "delete"))
-        if update and (taken := self._id(update, resource)):
-            found = labels(fields(self.shapes, _arguments(update), resource.noun), resource.readable, resource.noun)
-            if usual := [each for each in found if each.is_usual]:
-                resource.update, resource.ids[update.id] = update, taken
-                resource.edits = min(usual, key=lambda each: each.read != resource.label.read)
-        if delete and (taken := self._id(delete, resource)):
-            others = [each for each in fields(self.shapes, _arguments(delete), resource.noun) if each.required]
-            if all(each.place == taken.place[: len(each.place)] for each in others):
-                resource.delete, resource.ids[delete.id] = delete, taken
+        for verb in ("update", "delete"):
+            for mutation in reversed(self.mutations[verb, resource.noun]):
+                if not (taken := self._id(mutation, resource)):
+                    continue
+                resource.ids[mutation.id], written = taken, fields(self.shapes, _arguments(mutation), resource.noun)
+                usual = [each for each in labels(written, resource.readable, resource.noun) if each.is_usual]
+                if verb == "update" and usual:
+                    resource.update = mutation
+                    resource.edits = min(usual, key=lambda each: each.read != resource.label.read)
+                elif verb == "delete" and all(
+                    each.place == taken.place[: len(each.place)] for each in written if each.required
+                ):
+                    resource.delete = mutation
 
     def _id(self, operation: Operation, resource: GraphResource) -> Field | None:
         taken = fields(self.shapes, _arguments(operation), resource.noun)

@@ -147,7 +147,7 @@ class Resource:
             self.inputs[slot := f"body {'.'.join(place)}"] = place
             self.wants.append(Want(noun, (slot,), (noun,)))
             field = readable.get(words(place[-1])) or readable.get(words(stem(place[-1])))
-            if field and (not field.shape.properties or "id" in field.shape.properties):
+            if field and (field.shape.type not in ("object", "array") or "id" in field.shape.properties):
                 self.links[slot] = field.dotted + ".id" * bool(field.shape.properties)
 
 

@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+import graphql
 import pytest
 
+from evx.core.kit.templates import HOLE
 from evx.core.operations import Source
 from evx.plugins.packs.authoring.draft import Wishes, make_draft
 from evx.plugins.packs.loading import read_pack
@@ -77,6 +79,42 @@ def test_the_same_input_gives_the_same_twelve_tasks_and_edits_are_kept(user):
     assert [path.read_text() for path in user.folder.glob("*.bak")] == [first + "# Mine\n"]
     assert user.json(*GENERATE, "--limit", 1, "--l4-limit", 0, "--base-url", "https://a.invalid/v2/")["taskCount"] == 4
     assert read_pack(user.folder / "pack.yaml").base_url == "https://a.invalid/v2"
+
+
+NAMINGS = """
+type tags { id: Int!, name: String! }
+input tags_input { name: String }
+input tags_key { id: Int! }
+interface Node { id: ID! }
+union Owner = tags
+type Post implements Node { id: ID!, title: String!, owner: Owner }
+type PostEdge { node: Post }
+type PostPayload { postEdge: PostEdge }
+input PostData { title: String }
+input PostWhere { id: ID }
+type Query { tags_by_pk(id: Int!): tags, node(id: ID!): Node }
+type Mutation {
+  insert_tags_one(object: tags_input!): tags
+  update_tags(_set: tags_input): Int
+  update_tags_by_pk(_set: tags_input, pk_columns: tags_key!): tags
+  delete_tags_by_pk(id: Int!): tags
+  createPost(ownerId: ID!, data: PostData!): PostPayload
+  updatePost(where: PostWhere!, data: PostData!): Post
+  deletePost(where: PostWhere!): Boolean
+}
+"""
+
+
+def test_other_graphql_conventions_give_valid_queries(tmp_path):
+    write_files(tmp_path, {"s.graphql": NAMINGS})
+    interface = describe_source(Source(kind="graphql", location=str(tmp_path / "s.graphql")))
+    tasks = make_draft(interface, Wishes(), Path("p")).pack.tasks
+    assert {"gen-gql-l4-tag-lifecycle", "gen-gql-l4-post-lifecycle"} < {task.id for task in tasks}
+    for task in tasks:
+        steps = [step.query for step in (*task.setup, *task.reference, *task.cleanup)]
+        assert "delete" in steps[-1]
+        for query in (*steps, *(oracle.read_query_template for oracle in task.oracles)):
+            assert not graphql.validate(graphql.build_schema(NAMINGS), graphql.parse(HOLE.sub("1", query)))
 
 
 def draft(tmp_path, paths, wishes=None, **more):
