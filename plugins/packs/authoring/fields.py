@@ -1,5 +1,6 @@
 """The fields of a request and of its reply: which one can carry a name, and what to send in the others."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -12,22 +13,10 @@ ID_WORDS = ("id", "sid", "gid", "uuid", "uid")
 _SLUGS = ("name", "username", "login", "handle", "slug")  # Products often forbid spaces in these.
 _HEADINGS = ("title", "label", "text", "summary", "subject", "friendly name", "display name", "nickname", "full name")
 _PROSE = ("description", "body", "content", "message", "comment", "note", "notes", "topic", "caption")
-_WRAPPERS = {
-    "data",
-    "attributes",
-    "input",
-    "result",
-    "item",
-    "object",
-    "record",
-    "payload",
-    "fields",
-    "response",
-    "set",
-}
+_WRAPPERS = {"data", "attributes", "input", "result", "item", "object", "record", "payload", "fields", "set"}
 _SECRETS = {"password", "secret", "token", "certificate", "signature", "phone", "image", "file", "sha", "pem"}
 _FORMATS = {
-    "email": "ax-probe@example.com",
+    "email": "{ns}@example.com",
     "uri": "https://example.com/ax-probe",
     "url": "https://example.com/ax-probe",
     "date": "2035-01-15",
@@ -37,6 +26,7 @@ _FORMATS = {
 }
 _ROOM = 40  # Characters that a name with a namespace may need.
 _MAX_DEPTH = 4
+_MAX_STEPS = 500  # A schema with many recursive forms could otherwise be tried for ever.
 
 
 class Unusable(Exception):
@@ -143,12 +133,15 @@ class Filler:
         self._shapes, self._given, self._nouns = shapes, given, nouns
         self.references: dict[Place, str] = {}  # Required fields that name another thing, and its noun.
         self.guesses: list[Place] = []
+        self._steps = itertools.count()
 
     def value(self, schema: Any, place: Place = ()) -> Any:
         if place in self._given:
             return self._given[place]
         if len(place) > _MAX_DEPTH:
             raise Unusable(f"its required field {'.'.join(place)} is nested too deeply")
+        if next(self._steps) > _MAX_STEPS:
+            raise Unusable("its body is too intricate")
         problem = Unusable(f"no form of its body takes {'.'.join(place) or 'a name'}")
         for shape in self._shapes.alternatives(schema):
             before = dict(self.references), list(self.guesses)

@@ -199,8 +199,10 @@ def _greedy(possible: list[Choice], limits: dict[str, int], target: int) -> list
             1 + (other is resource) + 2 * (done is rung) for done, other in chosen if other.noun == resource.noun
         )
         asked = sum(10 + 40 / popularity[noun] for noun in resource.scopes - scopes)
-        hints = sum(done is rung for done, _ in chosen)
-        vague = [*_GOALS, *[None] * 10, ""].index(_kin(resource)) + 8 * hints if rung.build is hint else 0
+        vague = 0
+        if rung.build is hint:  # The plainest goals first, and few of them.
+            vague = list(_GOALS).index(kin) if (kin := _kin(resource)) else 2 * len(_GOALS)
+            vague += 8 * sum(done is rung for done, _ in chosen)
         return 10 * resource.total_risk + asked + rung.reluctance + vague + repeats + len(resource.ancestors)
 
     def take(levels: list[str]) -> bool:

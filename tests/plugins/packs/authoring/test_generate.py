@@ -163,6 +163,13 @@ def test_a_parent_that_cannot_be_made_becomes_a_variable(tmp_path):
     assert pack.tasks[0].reference[0].path == "/spaces/${ACME_SANDBOX_SPACE_ID}/notes?v=2"
 
 
+def test_a_body_with_endless_forms_is_given_up(tmp_path):
+    again = {"$ref": "#/Rule"}
+    rule = {"oneOf": [obj([f"case{n}"], **{f"case{n}": again}) for n in range(200)]}
+    made = draft(tmp_path, resource("/filters", obj(["name", "when"], name=TEXT, when=again)), Rule=rule)
+    assert made.left_out["POST /filters"] == "its body is too intricate"
+
+
 def test_a_description_that_says_little(tmp_path):
     tenant = {"parameters": [{"name": "Tenant-Id", "in": "header", "required": True}]}
     paths = {
