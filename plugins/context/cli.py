@@ -39,7 +39,7 @@ def _summary(found: Scan) -> str:
         parts.append([heading, *map(_line, each.files)])
     parts.append(["Facts", *(listed(found.findings) or ["- No fault was found."])])
     parts.append(["Hypotheses, to test with an experiment", *listed(found.hypotheses)] * bool(found.hypotheses))
-    parts.append(["Not covered", *(f"- {limit}" for limit in found.limits)])
+    parts.append(["Limits", *(f"- {limit}" for limit in found.limits)])
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 

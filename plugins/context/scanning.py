@@ -15,9 +15,9 @@ from evx.plugins.context.faults import Faults, Files
 
 _LIMITS = (
     "MCP servers were not started, so their tools are not counted. `evx smells --mcp` counts them.",
-    "Files in subfolders that load when the agent works there, plugins, hooks, memory and managed policy.",
-    "Each agent's own prompt and tools, and flags or versions that change what it loads.",
-    f"Whatever follows the first {MAX_BYTES >> 20} MiB of a file.",
+    "Plugins, hooks, memory, managed policy and the files of subfolders were not read.",
+    "Each agent's own prompt and tools are not counted. Flags and other versions may change what it loads.",
+    f"Only the first {MAX_BYTES >> 20} MiB of a file is read.",
     METHOD,
 )
 

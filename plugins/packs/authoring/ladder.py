@@ -143,7 +143,7 @@ class Rung(NamedTuple):
 _RUNGS = (
     Rung("L1", create, "l1-{noun}", "Create: {noun}"),
     Rung("L2", nest, "l2-{parent}-{noun}", "Create: {parent}, then {noun}"),
-    Rung("L3", hint, "l3-{noun}-1", "Meet a colleague's request"),
+    Rung("L3", hint, "l3-request", "Meet a colleague's request"),  # The agent sees the id, so it names no noun.
     Rung("L4", lifecycle, "l4-{noun}-lifecycle", "Create, then change: {noun}"),
     Rung("L1", update, "l1-{noun}-update", "Change: {noun}", 12),
     Rung("L1", delete, "l1-{noun}-delete", "Delete: {noun}", 14),
@@ -171,6 +171,8 @@ def tasks(chosen: list[Choice], id_prefix: str, variable_prefix: str) -> Iterato
             "difficulty": rung.level,
         }
         task = about | rung.build(Scene(number, variable_prefix), resource)
+        if resource.create.method == "POST" and "{" not in resource.create.path and not rung.reluctance:
+            task["create_path"] = resource.create.path
         yield task | {"depends_on": [each.noun for each in resource.ancestors]}
 
 

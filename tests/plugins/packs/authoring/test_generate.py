@@ -46,7 +46,7 @@ def test_every_task_of_each_style_qualifies_on_a_mock_and_cleans_up(user, style)
 def test_oracles_fail_on_a_product_that_drops_a_change_or_a_link(user):
     class Careless(MockRest):
         def __call__(self, asked):
-            reply = super().__call__(asked._replace(body=b"") if asked.method in ("PATCH",) else asked)
+            reply = super().__call__(asked._replace(body=b"") if asked.method == "PATCH" else asked)
             for thing in list(self.things.values()):
                 thing.update({"company_id": "other"} if "company_id" in thing else {})
             return reply
@@ -54,8 +54,8 @@ def test_oracles_fail_on_a_product_that_drops_a_change_or_a_link(user):
     with serving(mock := Careless()) as server:
         generate(user, server, mock, *EVERYTHING)
         found = json.loads(user.run("pack", "qualify", "--pack", "pack.yaml", "--skip-review", "--json").stdout)
-    for each in found["tasks"]:
-        affected = any(word in each["task"] for word in ("contact", "lifecycle", "update"))
+    for task, each in zip(read_pack(user.folder / "pack.yaml").tasks, found["tasks"], strict=True):
+        affected = any(step.method == "PATCH" or step.path == "/contacts" for step in (*task.setup, *task.reference))
         assert each["status"] == ("unqualified" if affected else "qualified"), each
 
 
@@ -147,7 +147,7 @@ def test_what_cannot_be_verified_is_left_out_with_the_reason(tmp_path):
         **resource("/accounts", named, deletes=False),
     }
     made = draft(tmp_path, paths)
-    assert {task.id for task in made.pack.tasks} == {"gen-l1-note", "gen-l3-note-1", "gen-l1-note-delete"}
+    assert {task.id for task in made.pack.tasks} == {"gen-l1-note", "gen-l3-request", "gen-l1-note-delete"}
     causes = {"events": "no GET", "scores": "no free text", "payments": "cost money", "servers": "cost money"}
     causes |= {"logins": "password", "uploads": "no JSON or form", "old": "deprecated", "accounts": "cannot be deleted"}
     assert all(cause in made.left_out[f"POST /{name}"] for name, cause in causes.items())
