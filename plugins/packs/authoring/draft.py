@@ -155,7 +155,7 @@ def _scope(prefix: str, noun: str) -> Data:
 def _discovery(product: str, first: Resource, urls: list[str], auth: str) -> Data:
     return {
         "product": product,
-        "goal": f"Find out how to authenticate, and which call makes a new {first.noun}. Make only what a task asks for.",
+        "goal": f"Find out how to authenticate, and which call makes a new {first.noun}. Make only what tasks ask.",
         "official_domains": list(dict.fromkeys(urlsplit(url).hostname for url in urls if is_url(url) and origin(url))),
         "canonical_endpoint": first.create.path if first.create.method == "mutation" else first.create.id,
         "auth_scheme": auth,

@@ -25,7 +25,7 @@ _FORMATS = {
     "color": "00aabb",
 }
 _ROOM = 40  # Characters that a name with a namespace may need.
-_MAX_DEPTH = 4
+_MAX_DEPTH = 6
 _MAX_STEPS = 500  # A schema with many recursive forms could otherwise be tried for ever.
 
 
@@ -86,7 +86,7 @@ def fields(shapes: Shapes, schema: Any, noun: str, above: Place = ()) -> list[Fi
                 own.setdefault(name, Field((*above, name), form, name in shape.required))
     found = list(own.values())
     for field in own.values() if len(above) < 2 else ():
-        named = singular("".join(field.words)) in (*_WRAPPERS, noun.replace(" ", ""))
+        named = (word := "".join(field.words)) in _WRAPPERS or singular(word) == noun.replace(" ", "")
         if (field.shape.properties or field.shape.variants) and (named or len(own) == 1):
             found += fields(shapes, field.shape.facts, noun, field.place)
     return found
@@ -170,6 +170,9 @@ class Filler:
         if shape.type == "array":
             return [self.value(shape.facts.get("items"), (*place, ""))]
         spoken = " ".join(words(name))
+        holders = [key for key in place[:-1] if key and key not in _WRAPPERS] if name in ID_WORDS else []
+        if holders:  # As in `parent: {id: ...}`.
+            name = f"{holders[-1]}_{name}"
         if noun := stem(name) or spoken * (spoken in self._nouns and spoken not in (*_FORMATS, *_USUAL)):
             self.references[place] = noun
             return None

@@ -142,11 +142,11 @@ class Resource:
         )
         readable = {field.words: field for field in reversed(self.readable)}
         for place, noun in filler.references.items():
-            if f".{place[-1]}" in self.own:
+            if stem(place[-1]) and f".{place[-1]}" in self.own:
                 raise Unusable(f"there is only one for each {noun}, which trials would have to share")
             self.inputs[slot := f"body {'.'.join(place)}"] = place
             self.wants.append(Want(noun, (slot,), (noun,)))
-            field = readable.get(words(place[-1])) or readable.get(words(stem(place[-1])))
+            field = readable.get((*words(noun), *words(place[-1])[-1:])) or readable.get(words(noun))
             if field and (field.shape.type not in ("object", "array") or "id" in field.shape.properties):
                 self.links[slot] = field.dotted + ".id" * bool(field.shape.properties)
 

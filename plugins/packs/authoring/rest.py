@@ -290,8 +290,8 @@ def _container(slot: str, route: str, index: int) -> str:
 
 @functools.lru_cache(1 << 14)
 def _route(path: str) -> str:
-    """A path without the names of its parameters, a last slash or a format's suffix."""
-    return re.sub(r"(\.json|/)$", "", _PARAMETER.sub("{}", path))
+    """A path without the names of its parameters, a last slash, `/create` or a format's suffix."""
+    return re.sub(r"(\.json|/create|/)$", "", _PARAMETER.sub("{}", path))
 
 
 def _noun(route: str) -> str:

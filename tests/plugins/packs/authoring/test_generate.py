@@ -163,6 +163,23 @@ def test_a_parent_that_cannot_be_made_becomes_a_variable(tmp_path):
     assert pack.tasks[0].reference[0].path == "/spaces/${ACME_SANDBOX_SPACE_ID}/notes?v=2"
 
 
+def test_json_api_envelopes_and_a_path_that_ends_in_create(tmp_path):
+    def document(**more):
+        data = obj(["type", *more], id=ID, type={"enum": ["thing"]}, attributes=obj(name=TEXT), **more)
+        return obj(["data"], data=data, meta=obj())
+
+    link = obj(["app"], app=obj(["data"], data=obj(["id"], id=TEXT)))
+    paths = {}
+    for path, body in {"/apps/create": document(), "/groups": document(relationships=link)}.items():
+        paths[path] = {"post": operation(document(), body)}
+        paths[path.removesuffix("/create") + "/{id}"] = {"get": operation(document()), "delete": operation()}
+    pack = draft(tmp_path, paths).pack
+    task = next(task for task in pack.tasks if task.id == "gen-l1-group")
+    assert (task.setup[0].path, task.setup[0].capture) == ("/apps/create", {"app_id": "id"})
+    assert task.reference[0].json["data"]["relationships"] == {"app": {"data": {"id": "{app_id}"}}}
+    assert (pack.response_envelope, task.oracles[0].assert_field) == ("data", "attributes.name")
+
+
 def test_a_body_with_endless_forms_is_given_up(tmp_path):
     again = {"$ref": "#/Rule"}
     rule = {"oneOf": [obj([f"case{n}"], **{f"case{n}": again}) for n in range(200)]}
