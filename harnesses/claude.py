@@ -11,6 +11,7 @@ from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.harnesses.base import AgentCli, user_folder, without_version
+from evx.harnesses.context.claude import loads
 from evx.harnesses.transcript import Json, Transcript, exit_code_in, text_of
 
 _URL = "https://api.anthropic.com"
@@ -24,6 +25,7 @@ _WRITE_TOOLS = "Bash,Edit,Write,NotebookEdit,Read,Grep,Glob,Skill,WebFetch"
 class Claude(AgentCli):
     program = "claude"
     package = "@anthropic-ai/claude-code"
+    context = staticmethod(loads)
     efforts = ("low", "medium", "high", "xhigh", "max")
     inherited = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
 

@@ -16,6 +16,7 @@ from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.harnesses.base import KEY, AgentCli, user_folder, with_version
+from evx.harnesses.context.codex import loads
 from evx.harnesses.transcript import Json, Transcript, text_of
 
 _URL = "https://api.openai.com/v1"
@@ -37,6 +38,7 @@ _SETTINGS: Json = {
 class Codex(AgentCli):
     program = "codex"
     package = "@openai/codex"
+    context = staticmethod(loads)
 
     def default_url(self, arm: Arm) -> str:
         return _URL

@@ -13,6 +13,7 @@ from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.core.trial import Ending
 from evx.harnesses.base import KEY, user_folder, with_version
+from evx.harnesses.context.opencode import loads
 from evx.harnesses.routing import OWN, RoutingCli, login_in, route
 from evx.harnesses.transcript import Json, Transcript
 
@@ -26,6 +27,7 @@ _SKILLS = (".opencode/skill", ".opencode/skills", ".agents/skills", ".claude/ski
 class OpenCode(RoutingCli):
     program = "opencode"
     package = "opencode-ai"
+    context = staticmethod(loads)
 
     def login(self, arm: Arm) -> Login:
         file = user_folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"

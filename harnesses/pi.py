@@ -12,6 +12,7 @@ from evx.core.process import Command, Exit
 from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.harnesses.base import KEY, user_folder, with_version
+from evx.harnesses.context.pi import loads
 from evx.harnesses.routing import OWN, RoutingCli, login_in, route
 from evx.harnesses.transcript import Json, Transcript, exit_code_in, text_of
 
@@ -19,6 +20,7 @@ from evx.harnesses.transcript import Json, Transcript, exit_code_in, text_of
 class Pi(RoutingCli):
     program = "pi"
     package = "@mariozechner/pi-coding-agent"
+    context = staticmethod(loads)
     attaches_mcp = False
     efforts = ("off", "minimal", "low", "medium", "high", "xhigh")
     inherited = ("AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD", ".agents")

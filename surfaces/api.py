@@ -8,6 +8,7 @@ from typing import Any
 from evx.core.hookspecs import hookimpl
 from evx.core.process import Runner
 from evx.core.surface import Access, Action, Conduct, Equipment, Offer, Surface, Use
+from evx.surfaces.describe import describe_source
 
 _CLIENTS = ("curl", "wget", "http", "https", "xh", "curlie")
 _NO_CLIENTS = re.compile(r"echo|printf|printenv|test|\[|grep|cat|psql|mysql|mongosh|git|(ba)?sh")
@@ -29,6 +30,7 @@ _PATH = re.compile(r"""(?:["'`}]|://[^/\s"']+)(/[\w{$][^\s"'`?#]*)""")
 
 class ApiSurface:
     needs_mcp = False
+    describe = staticmethod(describe_source)
 
     def probe(self, access: Access) -> Offer:
         """The pack's `health` step has shown that it answers."""

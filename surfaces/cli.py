@@ -15,6 +15,7 @@ from evx.core.surface import PROGRAMS, Access, Conduct, Equipment, Offer, Surfac
 from evx.core.trace import Event
 from evx.core.trial import Ending
 from evx.surfaces import shims
+from evx.surfaces.describe import describe_source
 
 _LOGIN_SECONDS = 120
 _SPAWN = r"""(?:run|call|Popen|output|system|popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`]"""
@@ -24,6 +25,7 @@ _READS = {"list", "ls", "get", "view", "show", "search", "status", "whoami", "re
 
 class CliSurface:
     needs_mcp = False
+    describe = staticmethod(describe_source)
 
     def probe(self, access: Access) -> Offer:
         with tempfile.TemporaryDirectory(prefix="evx-probe-") as folder:

@@ -1,47 +1,35 @@
 """The product's MCP server, on stdio or HTTP."""
 
-import contextlib
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from evx.core.errors import EvxError, describe
+from evx.core.errors import EvxError
 from evx.core.hookspecs import hookimpl
 from evx.core.launch import McpServer
 from evx.core.process import Runner
 from evx.core.surface import Access, Conduct, Equipment, Offer, Surface, Use
 from evx.surfaces import shims
+from evx.surfaces.describe import describe_source
+from evx.surfaces.describe.mcp import NoAnswer, list_tools
 
 START_SECONDS = 60
-_MAX_PAGES = 100
 
 
 class McpSurface:
     needs_mcp = True
+    describe = staticmethod(describe_source)
 
     def probe(self, access: Access) -> Offer:
-        import anyio
-
-        server = _server(access)
-        with (
-            tempfile.TemporaryDirectory(prefix="evx-probe-") as home,
-            tempfile.TemporaryFile("w+", errors="replace") as log,
-        ):
-            try:
-                return anyio.run(_listed, server, home, log)
-            except Exception as error:
-                while isinstance(error, ExceptionGroup):
-                    error = error.exceptions[0]
-                log.seek(0)
-                said = "".join(log.read().strip().splitlines()[-1:])
-                cause = (
-                    f"no answer in {START_SECONDS} s" if isinstance(error, TimeoutError) else said or describe(error)
-                )
-        message = f"The MCP server {access.options['server']} did not start: {cause[:500]}"
-        raise EvxError("surface_broken", message, fix="Check surfaces.mcp and its credential.")
+        try:
+            listing = list_tools(_server(access), START_SECONDS)
+        except NoAnswer as error:
+            message = f"The MCP server {access.options['server']} did not start: {str(error)[:500]}"
+            raise EvxError("surface_broken", message, fix="Check surfaces.mcp and its credential.") from None
+        tools = {tool["name"]: not tool.get("annotations", {}).get("readOnlyHint") for tool in listing.tools}
+        return Offer(version=listing.version, tools=tools)
 
     def instructions(self, options: Mapping[str, Any], signed_in: bool) -> str:
         which = (
@@ -100,35 +88,6 @@ def _server(access: Access) -> McpServer:
         return McpServer(name=name, url=options["server"], headers=headers)
     argv = (shims.find(options["server"], access), *shims.beside(options.get("args", ()), access))
     return McpServer(name=name, argv=argv, env=access.env)
-
-
-async def _listed(server: McpServer, home: str, log: IO[str]) -> Offer:
-    import anyio
-    import httpx2
-    import mcp
-    from mcp.client.streamable_http import streamable_http_client
-
-    tools: dict[str, bool] = {}
-    transport: Any
-    with anyio.fail_after(START_SECONDS):
-        async with contextlib.AsyncExitStack() as stack:
-            if server.url:
-                http = await stack.enter_async_context(
-                    httpx2.AsyncClient(headers=server.headers, timeout=START_SECONDS)
-                )
-                transport = streamable_http_client(server.url, http_client=http)
-            else:
-                env = shims.bare_env(home) | dict(server.env)
-                start = mcp.StdioServerParameters(command=server.argv[0], args=list(server.argv[1:]), env=env, cwd=home)
-                transport = mcp.stdio_client(start, errlog=log)  # type: ignore[arg-type]
-            client = await stack.enter_async_context(mcp.Client(transport))
-            cursor = None
-            for _ in range(_MAX_PAGES):
-                page = await client.list_tools(cursor=cursor)
-                tools |= {tool.name: not (tool.annotations and tool.annotations.read_only_hint) for tool in page.tools}
-                if not (cursor := page.next_cursor):
-                    break
-            return Offer(version=client.server_info.version if client.server_info else "", tools=tools)
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from evx.core.kit.product import Request, product_for
 from evx.core.kit.templates import Values
 
 _LABELS = ("title", "name", "body", "description")
-_BY_ID = r"(\w+)\s*\([^()]*\{%s\}[^()]*\)\s*\{"
+_BY_ID = r"(\w+)\s*\([^()]*\{%s\}[^()]*\)\s*\{(?:\s*\.\.\.\s*on\s+\w+\s*\{)?"  # A union needs a fragment.
 
 
 def addresses(oracle: Oracle, name: str) -> bool:

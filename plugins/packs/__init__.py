@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 @hookimpl
 def evx_command(name: str) -> Subcommand:
-    return typer_command(name, "Run agents on a product's API, CLI, SDK and MCP server.", f"{__name__}.cli")
+    """`ingest` goes around the other commands, whose imports would take longer than its work."""
+    summary = "Run agents on a product's API, CLI, SDK and MCP server."
+    whole, part = (typer_command(name, summary, f"{__name__}.{module}") for module in ("cli", "authoring.cli"))
+    return Subcommand(summary, lambda arguments: (part if arguments[:1] == ["ingest"] else whole).run(arguments))
 
 
 class _IssuedTokens:

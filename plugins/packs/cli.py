@@ -13,12 +13,14 @@ from evx.core.kit.pack import PACK, TargetPack, digest
 from evx.core.kit.schemas import json_schema
 from evx.plugins.packs import approval, environment, job, matrix, qualify, report, reset, review, running, verification
 from evx.plugins.packs import options as flag
+from evx.plugins.packs.authoring import cli as authoring
 from evx.plugins.packs.ledger import known_ledgers, ledgers_in
 from evx.plugins.packs.summary import summarize
 
 pack = typer.Typer(
     help="Run agents on a product's API, CLI, SDK and MCP server.", add_completion=False, rich_markup_mode=None
 )
+pack.add_typer(authoring.pack)
 
 
 @pack.command("review")
