@@ -5,6 +5,7 @@ from typing import Literal
 
 import attrs
 
+from evx.core.errors import EvxError
 from evx.plugins.statistics.betting import ALPHA
 from evx.plugins.statistics.drops import Rate, change_interval, drop_p, holm
 
@@ -47,6 +48,14 @@ class Diff:
     margin: float | None
     cells: tuple[Row, ...]
     notes: tuple[str, ...]
+
+
+def refuse_changes(changes: Sequence[str], *, allowed: bool) -> None:
+    """After a change to what is asked or how it is checked, a lower pass rate need not mean a worse product."""
+    if changes and not allowed:
+        message = "\n  ".join(["The runs do not measure the same thing:", *changes[:10]])
+        fix = "Run BASE again, bring it up to date with `evx regrade`, or compare anyway with --allow-changes."
+        raise EvxError("runs_differ", message, fix=fix, details={"differences": list(changes)})
 
 
 def decide(base: Mapping[str, Cell], head: Mapping[str, Cell], margin: float | None, notes: Sequence[str] = ()) -> Diff:

@@ -10,7 +10,7 @@ from evx.core.plan import Plan, Task
 from evx.core.record import Run
 from evx.core.text import clip
 from evx.core.trial import Ending, Status
-from evx.plugins.diffs.judgement import Cell, Diff, decide
+from evx.plugins.diffs.judgement import Cell, Diff, decide, refuse_changes
 from evx.plugins.statistics.drops import Rate
 
 _ARM_KEYS = ("harness", "model", "effort", "surface", "sandbox", "write", "scripted")
@@ -20,10 +20,7 @@ def diff_runs(base: Run, head: Run, margin: float | None, *, allow_changes: bool
     if base.plan.job != head.plan.job:
         raise EvxError("runs_differ", f"BASE is a run of kind {base.plan.job}, and HEAD of kind {head.plan.job}.")
     changes = list(_yardsticks(base.plan, head.plan))
-    if changes and not allow_changes:
-        message = "\n  ".join(["The runs do not measure the same thing:", *changes[:10]])
-        fix = "Run BASE again, bring it up to date with `evx regrade`, or compare anyway with --allow-changes."
-        raise EvxError("runs_differ", message, fix=fix, details={"differences": changes})
+    refuse_changes(changes, allowed=allow_changes)
     found = decide(cells(base), cells(head), margin, [*changes[:10], *_circumstances(base, head)])
     return attrs.evolve(found, scripted=any(arm.scripted for run in (base, head) for arm in run.plan.arms))
 
@@ -44,7 +41,7 @@ def cells(run: Run) -> dict[str, Cell]:
 
 
 def _yardsticks(base: Plan, head: Plan) -> Iterator[str]:
-    """Changes to what is asked and to how it is checked. After one, a lower pass rate need not be a worse product."""
+    """Changes to what is asked and to how it is checked."""
     later = {task.id: task for task in head.tasks}
     for task in base.tasks:
         if task.id in later and task.prompt != later[task.id].prompt:

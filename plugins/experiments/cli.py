@@ -16,7 +16,7 @@ from evx.core.record import Header, Line
 from evx.core.trace import Trace
 from evx.core.trees import Tree
 from evx.plugins.experiments import forecast, review, validation
-from evx.plugins.experiments.job import run_experiment
+from evx.plugins.experiments.job import count_tasks, run_experiment
 from evx.plugins.experiments.manifest import INVALID, Manifest, as_manifest, read_manifest
 from evx.plugins.experiments.result import Result
 from evx.plugins.experiments.scaffold import scaffold
@@ -80,9 +80,9 @@ def validate(
     else:
         manifest = as_manifest(data, file)
         review.review(manifest, file, files=not schema_only)
-        trials = 2 * manifest.repetitions * len(manifest.keyed_tasks)
-        report |= {"kind": "manifest", "scripted": manifest.scripted, "trials": trials}
-        note = f"It declares {trials:,} trials." + " Its files were not checked." * schema_only
+        trials = 2 * manifest.repetitions * (len(manifest.keyed_tasks) if schema_only else count_tasks(manifest, file))
+        report |= {"kind": "manifest", "scripted": manifest.scripted, "trials": trials or None}
+        note = f"It declares {trials:,} trials." * bool(trials) + " Its files were not checked." * schema_only
     note += " Its agent is scripted." * bool(report["scripted"])
     respond(report | {"note": note}, f"{file} is a valid {report['kind']}. {note}", as_json)
 

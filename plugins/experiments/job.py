@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from evx.core.errors import EvxError
 from evx.core.execution import execute, preflight
 from evx.core.kit.budget import within_budget
 from evx.core.kit.progress import progress
@@ -17,53 +16,69 @@ from evx.core.launch import Provision, Stage
 from evx.core.plan import Plan
 from evx.core.record import Record, Run
 from evx.core.store import Store
-from evx.plugins.experiments import equipment, review
-from evx.plugins.experiments.manifest import Manifest, read_manifest
-from evx.plugins.experiments.planning import make_plan, with_verifiers
+from evx.plugins.experiments import equipment, review, treatment
+from evx.plugins.experiments.manifest import Manifest
+from evx.plugins.experiments.planning import make_plan
 from evx.plugins.experiments.result import Result, make_result, manifest_of
 from evx.plugins.experiments.stopping import Stopping
 from evx.plugins.experiments.summary import summarize
+from evx.plugins.experiments.workload import Workload
 
 if TYPE_CHECKING:
     from evx.core.protocols import Policy
 
 
+def count_tasks(manifest: Manifest, path: Path) -> int:
+    """For a pack, this also checks that the manifest fits it."""
+    return _workload(manifest.pack is not None).count_tasks(manifest, path)
+
+
 def run_experiment(manifest: Manifest, path: Path, output: Path) -> Result:
     review.review(manifest, path)
     review.review_output(manifest, path, output)
-    with Record.drafting(output, lambda store: make_plan(manifest, path, store)) as draft:
+    workload, versions = _workload(manifest.pack is not None), dict[str, str]()
+
+    def planned(store: Store) -> Plan:
+        plan = make_plan(manifest, path, store)
         review.review_programs(manifest, path)
-        versions = preflight(draft.run.plan)
-        for arm in draft.run.plan.arms:
-            equipment.servers(arm, draft.run.plan.root)
+        versions.update(preflight(plan))
+        for arm in plan.arms:
+            equipment.servers(arm, plan.root)
+        plan = workload.complete(plan, manifest, path, store)
+        return attrs.evolve(plan, treatment=treatment.phrases(plan, store))
+
+    with Record.drafting(output, planned) as record:
+        pass
     with progress() as listener:
-        result: Result = execute(draft, [listener], versions)
+        result: Result = execute(record, [listener], versions)
+    workload.clean_up(record, whole=result.comparison.status != "incomplete")
     return result
 
 
 class ExperimentJob:
     def policies(self, plan: Plan) -> list[Policy]:
-        rule = manifest_of(plan).rule
+        rule = (manifest := manifest_of(plan)).rule
+        _workload(manifest.pack is not None).prepare(plan)
         return [Stopping(plan, rule), within_budget] if rule.interval == "sequential" else [within_budget]
 
     @contextlib.contextmanager
     def provision(self, stage: Stage) -> Iterator[Provision]:
-        yield equipment.equipped(stage.provision, stage.arm, stage.plan.root)
+        provision = _workload(stage.arm.surface is not None).provision(stage)
+        yield equipment.equipped(provision, stage.arm, stage.plan.root)
 
     def revise(self, plan: Plan, store: Store, source: Path | None) -> Plan:
-        """Only the verifiers are read anew. The rest of the manifest describes trials that have already run."""
-        path = source or Path(plan.root, plan.source["file"])
-        old, new = manifest_of(plan), read_manifest(path)
-        verifiers = {task.id: task.verifier for task in new.keyed_tasks.values()}
-        if gone := [task.id for task in plan.tasks if task.id not in verifiers]:
-            raise EvxError("unknown_task", f'{path} no longer has the task "{gone[0]}".')
-        tasks = tuple(attrs.evolve(task, verifier=verifiers[task.id]) for task in old.keyed_tasks.values())
-        manifest = attrs.evolve(old, verifier=new.verifier, task=old.task and tasks[0], tasks=old.tasks and tasks)
-        review.review_verifiers(manifest, path)
-        return with_verifiers(plan, manifest, path, store)
+        return _workload(manifest_of(plan).pack is not None).revise(plan, store, source)
 
     def result(self, run: Run) -> Result:
         return make_result(run)
 
     def summary(self, result: Result) -> str:
         return summarize(result)
+
+
+def _workload(from_pack: bool) -> Workload:
+    if not from_pack:
+        return Workload()
+    from evx.plugins.experiments.packs import PackWorkload  # Packs take long to import.
+
+    return PackWorkload()

@@ -51,6 +51,13 @@ class TaskSpec:
 
 
 @attrs.frozen(kw_only=True)
+class PackSpec:
+    file: Text  # Or the name of a pack that ships in a package.
+    surface: Text = "api"
+    tasks: tuple[Text, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
 class ServerSpec:
     """An MCP server: a command, or a URL."""
 
@@ -85,6 +92,8 @@ class Variant:
     overlay: Text | None = None
     pages: dict[Url, Text] = attrs.Factory(dict)  # The file to serve at a URL, or the folder to serve below it.
     agent: AgentChanges | None = None
+    surface: Text | None = None
+    pack: Text | None = None  # A copy of the pack with other `surfaces`.
 
 
 @attrs.frozen(kw_only=True)
@@ -109,6 +118,7 @@ class Manifest:
     hypothesis: Text
     task: TaskSpec | None = None
     tasks: Annotated[tuple[TaskSpec, ...], Range(1, 5000)] | None = None
+    pack: PackSpec | None = None
     variants: Variants
     agent: Agent
     verifier: VerifierSpec | None = None

@@ -19,6 +19,7 @@ _LEAST_VERIFIER_SECONDS = 10  # A tight limit on the agent should not turn a bus
 
 
 def make_plan(manifest: Manifest, path: Path, store: Store) -> Plan:
+    """Without checks, and for a pack without tasks. A `Workload` adds them."""
     root, limits = root_of(path), manifest.limits
     specs = manifest.keyed_tasks.values()
     frozen = {folder: _frozen(folder, root, store) for folder in {task.workspace for task in specs}}
@@ -45,13 +46,14 @@ def make_plan(manifest: Manifest, path: Path, store: Store) -> Plan:
             output_bytes=limits.output_megabytes << 20,
         ),
         secrets=tuple(sorted({name for server in servers for name in (*server.env, server.token_env) if name})),
+        source=_source(manifest, path),
         tasks=tasks,
         arms=arms,
         pins=tuple(_agent_pins(manifest, root)),
         slots=tuple(slots(manifest, [task.id for task in tasks])),
     )
     require_prices(plan)
-    return with_verifiers(attrs.evolve(plan, treatment=treatment.phrases(plan, store)), manifest, path, store)
+    return plan
 
 
 def with_verifiers(plan: Plan, manifest: Manifest, path: Path, store: Store) -> Plan:
@@ -74,7 +76,7 @@ def with_verifiers(plan: Plan, manifest: Manifest, path: Path, store: Store) -> 
     return attrs.evolve(
         plan,
         root=str(root),
-        source=plan.source | {"file": path.name, "manifest": STORED.plain(manifest)},
+        source=_source(manifest, path),
         tasks=tuple(attrs.evolve(task, checks=(_check(task, verifiers[task.id], manifest),)) for task in plan.tasks),
         controls=tuple(controls),
         pins=(*(pin for pin in plan.pins if pin.role == "agent"), *pins.pin(words, root, "check", cwd_is_root=True)),
@@ -94,11 +96,14 @@ def make_arm(manifest: Manifest, name: str) -> Arm:
         effort=agent.effort and agent.effort.strip().lower(),
         base_url=agent.base_url,
         api_key_env=agent.api_key_env,
-        write=bool(agent.write),
+        write=bool(agent.write or manifest.pack),
+        surface=(manifest.named_variants[name].surface or manifest.pack.surface).strip().lower()
+        if manifest.pack
+        else None,
         scripted=bool(agent.scripted),
         price=manifest.prices.get(agent.model or ""),
         options={key: STORED.plain(value) for key, value in (("bin", agent.bin), ("mcp", agent.mcp)) if value},
-        sandbox=str(options.pop("kind", "confined" if isolated else "local")).strip().lower(),
+        sandbox=str(options.pop("kind", "confined" if isolated or manifest.pack else "local")).strip().lower(),
         sandbox_options=options,
     )
 
@@ -116,6 +121,10 @@ def slots(manifest: Manifest, tasks: Sequence[str]) -> Iterator[Slot]:
 
 def root_of(path: Path) -> Path:
     return path.absolute().parent.resolve()
+
+
+def _source(manifest: Manifest, path: Path) -> dict[str, object]:
+    return {"manifestFile": path.name, "manifest": STORED.plain(manifest)}
 
 
 def _verifier_of(task: TaskSpec, manifest: Manifest) -> VerifierSpec:

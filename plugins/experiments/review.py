@@ -70,12 +70,17 @@ def _keyed_agents(manifest: Manifest) -> dict[str, tuple[str, Agent]]:
 
 
 def _tasks(manifest: Manifest) -> Iterator[str]:
-    given = [key for key in ("task", "tasks") if getattr(manifest, key)]
+    given = [key for key in ("task", "tasks", "pack") if getattr(manifest, key)]
     if len(given) != 1:
         yield f"{' and '.join(given)} cannot be given together." if given else "task is missing."
     for id, count in collections.Counter(task.id for task in manifest.tasks or ()).items():
         if count > 1:
             yield f'tasks has {count} with the id "{id}". Give each its own `id`.'
+    if manifest.pack and manifest.verifier:
+        yield "verifier has no effect with a pack, whose oracles decide."
+    for name, variant in manifest.named_variants.items():
+        if not manifest.pack and (variant.surface or variant.pack):
+            yield f"variants.{name}.{'surface' if variant.surface else 'pack'} has no effect without a `pack`."
     if not manifest.verifier and not all(task.verifier for task in manifest.keyed_tasks.values()):
         yield "verifier is missing."
     yield from size_problems(manifest, len(manifest.keyed_tasks))

@@ -14,6 +14,7 @@ from evx.core.kit.schemas import json_schema
 from evx.plugins.packs import approval, environment, job, matrix, qualify, report, reset, review, running, verification
 from evx.plugins.packs import options as flag
 from evx.plugins.packs.authoring import cli as authoring
+from evx.plugins.packs.diffing import records_diff
 from evx.plugins.packs.ledger import known_ledgers, ledgers_in
 from evx.plugins.packs.summary import summarize
 
@@ -100,6 +101,7 @@ def qualify_pack(
 
 pack.command()(running.run)
 pack.command("exec-plan")(running.exec_plan)
+pack.command("records-diff")(records_diff)
 
 
 @pack.command("verify", hidden=True)

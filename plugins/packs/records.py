@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from evx.core.kit.pack import digest
 from evx.core.trace import Usage
 from evx.core.trial import Ending, Status
 from evx.plugins.packs.results import Attempt, Cell, Outcome, Snapshot
@@ -28,13 +29,12 @@ def counted(attempts: Iterable[Attempt]) -> list[Outcome]:
 
 
 def records(snapshot: Snapshot) -> list[dict[str, Any]]:
-    """`tasks_errored`, `scripted` and `blocked_reason` are evx's own keys."""
+    """`tasks_errored`, `task_scores`, `scripted` and `blocked_reason` are evx's own keys."""
     found = []
     for attempts in by_cell(snapshot.runs).values():
         errored = sum(outcome.verdict in (Status.ERRORED, Status.SKIPPED) for outcome in counted(attempts))
-        found.append(
-            record(snapshot, attempts[0], attempts) | {"tasks_errored": errored, "scripted": attempts[0].scripted}
-        )
+        own = {"tasks_errored": errored, "scripted": attempts[0].scripted, "task_scores": _scores(snapshot, attempts)}
+        found.append(record(snapshot, attempts[0], attempts) | own)
     for cell in snapshot.blocked:
         own = {"tasks_errored": 0, "scripted": cell.scripted, "blocked": cell.blocked, "blocked_reason": cell.reason}
         found.append(record(snapshot, cell, []) | own)
@@ -80,6 +80,19 @@ def file_name(record: dict[str, Any]) -> str:
 def validity(attempts: Sequence[Attempt]) -> str | None:
     found = {_VALIDITY.get(attempt.ending, "invoke_failed") for attempt in attempts if attempt.ending}
     return "partial" if len(found) > 1 else next(iter(found), None)
+
+
+def _scores(snapshot: Snapshot, attempts: Sequence[Attempt]) -> dict[str, dict[str, Any]]:
+    """Every attempt of each task, and what tells whether the task is still the same, for a diff."""
+    tasks = {task["id"]: task for task in snapshot.pack.get("tasks", ())}
+    scores: dict[str, dict[str, Any]] = {}
+    for outcome in counted(attempts):
+        if outcome.task_id not in scores:
+            asked = {key: tasks.get(outcome.task_id, {}).get(key) for key in ("prompt", "oracles")}
+            scores[outcome.task_id] = {"passed": 0, "measured": 0, "digest": digest(asked)}
+        scores[outcome.task_id]["passed"] += outcome.verdict is Status.PASSED
+        scores[outcome.task_id]["measured"] += outcome.verdict in (Status.PASSED, Status.FAILED)
+    return scores
 
 
 def _efficiency(attempts: Sequence[Attempt]) -> dict[str, Any]:
