@@ -40,6 +40,7 @@ class Update:
 
 
 Listener = Callable[[Update], None]
+_IF_LOG = "If trials write to it, end its name in .log and start a new run."
 
 
 def preflight(plan: Plan, *, agents: bool = True) -> dict[str, str]:
@@ -175,7 +176,9 @@ class _Loop:
             return self.halt("disk_full", "The disk is full. Free some space.")
         edited = pins.edited(self.plan, "check") + (pins.edited(self.plan, "agent") if self.starts_agents else [])
         if edited:
-            return self.halt("input_changed", f"{edited[0]} is not as it was when the run began. Put it back.")
+            return self.halt(
+                "input_changed", f"{edited[0]} is not as it was when the run began. Put it back. {_IF_LOG}"
+            )
         return self.fault
 
     def _qualify(self, workshop: Workshop) -> None:

@@ -1,6 +1,5 @@
 """Notices when a script that a run depends on is edited, so that trials of two designs are never mixed."""
 
-import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,15 +8,19 @@ from typing import Literal
 from evx.core.plan import Pin, Plan, rooted
 from evx.core.store import sha256_of
 
+_hashes: dict[str, tuple[object, str]] = {}  # By path, with the stamp that the file had.
 
-def pin(argv: Iterable[str], root: Path, role: Literal["agent", "check"], *, cwd_is_root: bool) -> list[Pin]:
-    """Pin the files under the root that an argv names. An empty one holds no behaviour, and may be a log."""
-    pins = []
-    for word in dict.fromkeys(rooted(list(argv), str(root))):
-        path = Path(os.path.normpath(root / word if cwd_is_root else word))
-        if path.is_relative_to(root) and os.path.isfile(path) and path.stat().st_size:
-            pins.append(Pin(path=str(path.relative_to(root)), sha256=sha256_of(path), role=role))
-    return pins
+
+def pin(argvs: Iterable[Iterable[str]], root: Path, role: Literal["agent", "check"]) -> list[Pin]:
+    """Pin the files that commands name, but for installed programs, logs, and empty files, which may become logs."""
+    paths: dict[Path, None] = {}
+    for argv in argvs:
+        for index, word in enumerate(rooted(list(argv), str(root))):
+            path = Path(os.path.normpath(root / word if role == "check" else word))  # A check starts in the root.
+            installed = index == 0 and os.path.isabs(word) and not word.startswith(f"{root}/")
+            if path.is_absolute() and not installed and path.suffix != ".log" and os.path.isfile(path):
+                paths[path] = None
+    return [Pin(path=os.path.relpath(p, root), sha256=sha256_of(p), role=role) for p in paths if p.stat().st_size]
 
 
 def edited(plan: Plan, role: str) -> list[str]:
@@ -29,11 +32,9 @@ def edited(plan: Plan, role: str) -> list[str]:
 def _current(path: str) -> str | None:
     try:
         info = os.stat(path)
-        return _hashed(path, (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns))
+        stamp = info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+        if path not in _hashes or _hashes[path][0] != stamp:
+            _hashes[path] = stamp, sha256_of(Path(path))
     except OSError:
         return None
-
-
-@functools.lru_cache(256)
-def _hashed(path: str, stamp: object) -> str:
-    return sha256_of(Path(path))
+    return _hashes[path][1]

@@ -19,6 +19,8 @@ from evx.core.capture import Capture
 from evx.core.text import clip
 from evx.core.trial import Ending
 
+_WAKE_SECONDS = 0.25
+
 
 @attrs.frozen(kw_only=True)
 class Command:
@@ -122,8 +124,10 @@ class Runner:
             poll.register(descriptor, select.POLLIN)
         if unsent := pipes.feed(memoryview(stdin)):
             poll.register(pipes.input, select.POLLOUT)
-        while (left := deadline - time.monotonic()) > 0:
-            ready = [descriptor for descriptor, _ in poll.poll(left * 1000)]
+        while (left := deadline - (before := time.monotonic())) > 0:
+            ready = [descriptor for descriptor, _ in poll.poll(min(left, _WAKE_SECONDS) * 1000)]
+            if (waited := time.monotonic() - before) > 4 * _WAKE_SECONDS:
+                deadline += waited  # evx was suspended, as by Ctrl-Z, and the command may have been waiting for it.
             if keeper.channel.fileno() in ready:
                 return None
             for descriptor in ready:

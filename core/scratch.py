@@ -2,15 +2,19 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from evx.core.errors import EvxError
 from evx.core.process import kill_strays
+
+_reclaiming = threading.Lock()
 
 
 @contextlib.contextmanager
@@ -25,14 +29,18 @@ def scratch(run_id: str, inherited: Collection[str] = ()) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def trial_folder(parent: Path) -> Iterator[Path]:
-    """Its name is random, so a path tells neither agent nor verifier which arm this is."""
-    folder = parent / secrets.token_hex(5)
-    folder.mkdir()
-    try:
-        yield folder
-    finally:
-        remove(folder)
+def trial_folder(parent: Path, former: str | None = None) -> Iterator[Path]:
+    """Its name is random, so a path tells neither agent nor verifier which arm this is.
+
+    A trial that is judged again gets its `former` path back, on any machine that has the same temporary folder.
+    """
+    with contextlib.ExitStack() as stack:
+        if not (folder := former and _reclaimed(Path(former), stack)):
+            (folder := parent / secrets.token_hex(5)).mkdir()
+        try:
+            yield folder
+        finally:
+            remove(folder)
 
 
 def clear_remnants(run_id: str, since: float) -> None:
@@ -65,6 +73,30 @@ def remove(path: Path) -> None:
         if not path.is_symlink():
             subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, env={"PATH": os.defpath})
         subprocess.run(["rm", "-rf", path], capture_output=True, env={"PATH": os.defpath})
+
+
+def _reclaimed(folder: Path, stack: contextlib.ExitStack) -> Path | None:
+    run = folder.parent
+    if run.parent not in _parents() or not re.fullmatch(r"evx-\w+-\w+/[0-9a-f]{10}", f"{run.name}/{folder.name}"):
+        return None
+    with _reclaiming:
+        run.mkdir(0o700, exist_ok=True)
+        if run.is_symlink() or run.stat().st_uid != os.getuid():
+            return None
+        stack.callback(_remove_if_empty, run)
+        folder.mkdir(exist_ok=True)
+    try:
+        stack.enter_context(locked(folder))
+    except BlockingIOError:
+        raise EvxError("run_busy", "Another evx is judging the same trial.", fix="Let it finish.") from None
+    for remnant in folder.iterdir():  # Of a regrade that was killed.
+        remove(remnant)
+    return folder
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with _reclaiming, contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 def _parents() -> list[Path]:

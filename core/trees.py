@@ -20,7 +20,7 @@ MAX_CHANGED_ENTRIES = 100_000
 MAX_CHANGED_BYTES = 1 << 30
 _CACHED_BYTES = 16 << 20
 # Starting files all get this time, so that a write shows even within one tick of the file system's clock.
-_TIMES = (10**18, 10**18)
+_START_NS = 10**18
 
 Stamp = tuple[int, ...]
 
@@ -31,6 +31,7 @@ class Entry:
     kind: Literal["file", "folder", "link", "deleted"]
     mode: int = 0
     content: str = ""  # A file's digest, or a link's target.
+    modified_ns: int | None = None  # Of a file that an agent wrote. Tools such as make go by it.
 
 
 @attrs.frozen(kw_only=True)
@@ -94,7 +95,9 @@ class Layout:
                 if size > MAX_CHANGED_BYTES or len(changed) >= MAX_CHANGED_ENTRIES:
                     return Tree(omitted=f"over {MAX_CHANGED_ENTRIES:,} files or {MAX_CHANGED_BYTES >> 20} MiB changed")
                 entry = _entry(path, f"{workspace}/{path}", info, self._store)
-                if entry != self._entries.get(path):
+                if entry.kind == "file":
+                    changed.append(attrs.evolve(entry, modified_ns=info.st_mtime_ns))
+                elif entry != self._entries.get(path):
                     changed.append(entry)
         except OSError as error:
             if out_of_space(error):
@@ -113,7 +116,7 @@ class Layout:
                 while content:
                     content = content[os.write(descriptor, content) :]
             os.fchmod(descriptor, entry.mode)
-            os.utime(descriptor, ns=_TIMES)
+            os.utime(descriptor, ns=(_START_NS, _START_NS if entry.modified_ns is None else entry.modified_ns))
             return _stamp(os.fstat(descriptor))
         finally:
             os.close(descriptor)

@@ -60,6 +60,7 @@ class Trial:
     ending: Ending
     exit_code: int | None = None
     started_at: str | None = None
+    folder: str | None = None  # Where it ran. What the agent left may name that path.
     seconds: float | None = None  # The agent's own time.
     model: str | None = None
     usage: Usage = Usage()

@@ -49,7 +49,7 @@ class Workshop:
 
     def work(self, order: Order) -> Trial:
         task, arm = self._tasks[order.slot.task], self._arms[order.slot.arm]
-        with trial_folder(self.scratch) as folder:
+        with trial_folder(self.scratch, former=order.kept.folder if order.kept else None) as folder:
             trial = self._rejudge(order.kept, task, arm, folder) if order.kept else self._try(order, task, arm, folder)
             if trial.status in (Status.FAILED, Status.ERRORED) and free_bytes(self.scratch) < 1 << 16:
                 return attrs.evolve(trial, status=Status.SKIPPED, reason=DISK_FULL, ending=Ending.INTERRUPTED)
@@ -91,6 +91,7 @@ class Workshop:
                 reason=clip(reason),
                 ending=ending,
                 exit_code=exit.code,
+                folder=str(folder),
                 seconds=round(exit.seconds, 4),
                 model=trace.model,
                 usage=trace.usage,

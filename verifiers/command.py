@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from typing import Any
 
@@ -70,7 +71,7 @@ def _reply(output: str) -> dict[str, Any]:
                 reply: dict[str, Any] = foreign.loads(candidate, object_pairs_hook=unique_keys)
             except json.JSONDecodeError:
                 continue
-            if '"passed"' in rest:
+            if re.search(r'"passed"\s*:\s*(true|false)', rest):
                 raise ValueError("it printed more than one verdict")
             return reply
     raise ValueError("its output is not that, nor does it end in such a line")

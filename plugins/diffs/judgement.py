@@ -60,7 +60,7 @@ def refuse_changes(changes: Sequence[str], *, allowed: bool) -> None:
 
 def decide(base: Mapping[str, Cell], head: Mapping[str, Cell], margin: float | None, notes: Sequence[str] = ()) -> Diff:
     """A cell with a missing trial is not tested: trials do not go missing at random."""
-    known = {name: cell for name, cell in base.items() if cell.tasks}
+    known = {name: cell for name, cell in base.items() if cell.tasks or cell.missing}
     gaps = {name: gap for name, cell in known.items() if (gap := _gap(cell, head.get(name)))}
     strata = {
         name: {id: (rate, head[name].tasks[id]) for id, rate in cell.tasks.items()}
@@ -82,12 +82,14 @@ def decide(base: Mapping[str, Cell], head: Mapping[str, Cell], margin: float | N
             if name not in known and head[name].tasks
         ),
     ]
-    notes += [f"In BASE, {name} is not whole: {cell.missing}" for name, cell in base.items() if cell.missing]
+
     status: Outcome = next((each for each in EXIT_CODES if any(row.status == each for row in rows)), "unmeasured")
     return Diff(status=status, exit_code=EXIT_CODES[status], margin=margin, cells=tuple(rows), notes=tuple(notes))
 
 
 def _gap(base: Cell, head: Cell | None) -> str | None:
+    if base.missing:
+        return f"In BASE: {base.missing}"
     if head is None:
         return "HEAD does not have it."
     absent = [id for id in base.tasks if id not in head.tasks]

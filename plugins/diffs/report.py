@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from evx.core.errors import EvxError
 from evx.core.kit.output import points, print_json, print_text
 from evx.core.kit.redaction import Redaction
 from evx.core.text import printable
@@ -10,7 +11,7 @@ from evx.plugins.diffs.judgement import Diff, Row, Share
 
 _HEADLINES = {
     "regressed": "REGRESSED: a pass rate fell by more than chance explains.",
-    "unmeasured": "NOT MEASURED: something that BASE measured is missing from HEAD.",
+    "unmeasured": "NOT MEASURED: trials are missing, so a drop cannot be ruled out.",
     "inconclusive": "INCONCLUSIVE: no drop is shown, but one as large as the margin is not ruled out.",
     "ok": "NO REGRESSION is shown.",
 }
@@ -23,6 +24,8 @@ def deliver(diff: Diff, redactions: list[Redaction], markdown: Path | None, as_j
     for redaction in redactions:
         diff = redaction.document(diff)
     if markdown:
+        if markdown.suffix != ".md" and any((folder / "run.json").is_file() for folder in markdown.resolve().parents):
+            raise EvxError("output_invalid", f"{markdown} is inside a run.", fix="End its name in .md.")
         markdown.parent.mkdir(parents=True, exist_ok=True)
         markdown.write_text(as_markdown(diff), "utf-8")
     print_json(diff) if as_json else print_text(as_text(diff))
@@ -58,7 +61,7 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 
 def _share(share: Share) -> str:
-    return f"{share.passed:,}/{share.trials:,} ({share.passed / share.trials:.0%})"
+    return f"{share.passed:,}/{share.trials:,} ({share.passed / share.trials:.0%})" if share.trials else "-"
 
 
 def _remarks(diff: Diff) -> list[str]:

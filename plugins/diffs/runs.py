@@ -14,6 +14,7 @@ from evx.plugins.diffs.judgement import Cell, Diff, decide, refuse_changes
 from evx.plugins.statistics.drops import Rate
 
 _ARM_KEYS = ("harness", "model", "effort", "surface", "sandbox", "write", "scripted")
+_ARM_FILES = ("argv", "overlay", "pages", "options")
 
 
 def diff_runs(base: Run, head: Run, margin: float | None, *, allow_changes: bool) -> Diff:
@@ -48,10 +49,12 @@ def _yardsticks(base: Plan, head: Plan) -> Iterator[str]:
             yield f'The prompt of the task "{task.id}" differs.'
         if task.id in later and _checks(task) != _checks(later[task.id]):
             yield f'The verifier of the task "{task.id}" differs.'
-    before, after = ({pin.path: pin.sha256 for pin in plan.pins if pin.role == "check"} for plan in (base, head))
-    yield from (
-        f"The verifier's file {path} differs." for path in before if after.get(path, before[path]) != before[path]
-    )
+    yield from (f"The verifier's file {path} differs." for path in _edited(base, head, "check"))
+
+
+def _edited(base: Plan, head: Plan, role: str) -> list[str]:
+    before, after = ({pin.path: pin.sha256 for pin in plan.pins if pin.role == role} for plan in (base, head))
+    return [path for path in before if after.get(path, before[path]) != before[path]]
 
 
 def _checks(task: Task) -> list[object]:
@@ -70,6 +73,10 @@ def _circumstances(base: Run, head: Run) -> Iterator[str]:
         for key in _ARM_KEYS if arm.id in arms else ():
             if getattr(arms[arm.id], key) != getattr(arm, key):
                 yield f"In {arm.id}, {key} went from {getattr(arms[arm.id], key)} to {getattr(arm, key)}."
+        for key in _ARM_FILES if arm.id in arms else ():
+            if getattr(arms[arm.id], key) != getattr(arm, key):
+                yield f"In {arm.id}, the {key} changed."
+    yield from (f"The agent's file {path} differs." for path in _edited(base.plan, head.plan, "agent"))
     if base.plan.limits.timeout_seconds != head.plan.limits.timeout_seconds:
         yield f"The timeout went from {base.plan.limits.timeout_seconds:g} s to {head.plan.limits.timeout_seconds:g} s."
     for part, versions in head.versions.items():

@@ -38,6 +38,7 @@ class Controls:
 @attrs.frozen(kw_only=True)
 class VerifierSpec:
     argv: Argv
+    files: tuple[Text, ...] = ()  # Others that it loads, which must not change either.
     controls: Controls = Controls()
     timeout_seconds: Seconds | None = None
 

@@ -72,14 +72,15 @@ def with_verifiers(plan: Plan, manifest: Manifest, path: Path, store: Store) -> 
         for name, control in attrs.asdict(verifier.controls, recurse=False).items()
         if control
     ]
-    words = [word for verifier in verifiers.values() for word in verifier.argv]
+    named = [verifier.argv for verifier in verifiers.values()]
+    named += [("", *_below(root / name)) for name in {name for each in verifiers.values() for name in each.files}]
     return attrs.evolve(
         plan,
         root=str(root),
         source=_source(manifest, path),
         tasks=tuple(attrs.evolve(task, checks=(_check(task, verifiers[task.id], manifest),)) for task in plan.tasks),
         controls=tuple(controls),
-        pins=(*(pin for pin in plan.pins if pin.role == "agent"), *pins.pin(words, root, "check", cwd_is_root=True)),
+        pins=(*(pin for pin in plan.pins if pin.role == "agent"), *pins.pin(sorted(named), root, "check")),
     )
 
 
@@ -140,11 +141,15 @@ def _check(task: Task, verifier: VerifierSpec, manifest: Manifest) -> Check:
 
 
 def _agent_pins(manifest: Manifest, root: Path) -> list[Pin]:
-    words: list[str] = []
+    named: list[Sequence[str]] = []
     for agent in map(manifest.agent_of, VARIANTS):
-        words += [*(agent.argv or ()), *(word for server in (agent.mcp or {}).values() for word in server.argv or ())]
-        words += [str(file) for folder in agent.bin or () for file in sorted((root / folder).iterdir())]
-    return pins.pin(words, root, "agent", cwd_is_root=False)
+        named += [agent.argv or (), *(server.argv or () for server in (agent.mcp or {}).values())]
+        named += [("", *map(str, sorted((root / folder).iterdir()))) for folder in agent.bin or ()]
+    return pins.pin(named, root, "agent")
+
+
+def _below(path: Path) -> list[str]:
+    return sorted(str(file) for file in (path, *path.rglob("*")) if "__pycache__" not in file.parts)
 
 
 def _frozen(folder: str | None, root: Path, store: Store) -> str | None:

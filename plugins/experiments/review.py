@@ -1,14 +1,16 @@
 """Faults in a manifest that its types do not show. Each would waste trials or bend their outcome."""
 
 import collections
+import itertools
 import os
 import re
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
 
-from evx.core import registry
+from evx.core import registry, trees
 from evx.core.errors import EvxError, suggestion
 from evx.core.kit.files import invalid
 from evx.core.plan import Arm, rooted
@@ -16,7 +18,8 @@ from evx.core.process import locate
 from evx.plugins.experiments.manifest import INVALID, VARIANTS, Agent, Manifest
 from evx.plugins.experiments.planning import make_arm, root_of
 
-_SCRIPT = re.compile(r"[^\s-][^\n=]*\.(py|sh|bash|js|mjs|cjs|ts|rb|pl)")
+_SCRIPT = re.compile(r"[^\s-][^\s=]*\.(py|sh|bash|js|mjs|cjs|ts|rb|pl)")
+_TAKES_A_VALUE = re.compile(r"--[\w-]+|-[cmo]|touch|cp|mv|tee|echo|printf")
 MAX_PAIRS = 50_000
 LEAST_TASKS = 6  # Fewer could all move the same way by chance, more often than one time in twenty.
 
@@ -174,6 +177,9 @@ def _missing(folders: dict[str, str], root: Path) -> Iterator[str]:
 
 def _verifiers(manifest: Manifest, root: Path) -> Iterator[str]:
     for key, verifier in manifest.keyed_verifiers.items():
+        for index, name in enumerate(verifier.files):
+            if not os.path.exists(root / name):
+                yield f'{key}.files[{index}] is "{name}", which does not exist. {_nearest(root / name)}'.strip()
         for index, word in _files_in(verifier.argv, root):
             yield from _unusable(f"{key}.argv[{index}]", root / word, program=index == 0)
 
@@ -195,11 +201,14 @@ def _agents(manifest: Manifest, root: Path) -> Iterator[str]:
 
 
 def _files_in(argv: tuple[str, ...], root: Path) -> Iterator[tuple[int, str]]:
-    """The program and its script, where they are given as paths. Later arguments may name files yet to be made."""
-    for index, word in enumerate(rooted(argv[:2], str(root))):
-        bare = word.removeprefix(str(root))
-        if "/" in word if index == 0 else _SCRIPT.fullmatch(bare) and " " not in bare:
+    """The program and its script, where they are given as paths. Other arguments may name files yet to be made."""
+    words = rooted(argv, str(root))
+    if words and "/" in words[0]:
+        yield 0, words[0]
+    for index, (before, word) in enumerate(itertools.pairwise(words), 1):
+        if _SCRIPT.fullmatch(word.removeprefix(str(root))) and not _TAKES_A_VALUE.fullmatch(before):
             yield index, word
+            return
 
 
 def _unusable(key: str, path: Path, *, program: bool) -> Iterator[str]:
@@ -225,8 +234,20 @@ def _exposed(manifest: Manifest, path: Path) -> Iterator[str]:
         held += [
             what for folder, what in folders.items() if start in folder.parents or (start == folder and key in shown)
         ]
+        for target in _linked(start) if key in _starts(manifest) else ():
+            held += [f"a link to {what}" for file, what in (hidden | folders).items() if _overlap(file, target)]
         if held:
             yield f"{key} holds {held[0]}, which the agent could then read. Keep the two apart."
+
+
+def _linked(folder: Path) -> Iterator[Path]:
+    """What links lead to outside a folder. It would be copied in."""
+    targets = (os.path.realpath(folder / path) for path, info in trees.walk(folder) if stat.S_ISLNK(info.st_mode))
+    return (Path(target) for target in targets if not Path(target).is_relative_to(folder))
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _nearest(path: Path) -> str:

@@ -35,6 +35,8 @@ class Workload:
     def revise(self, plan: Plan, store: Store, source: Path | None) -> Plan:
         """Only the verifiers are read anew. The rest of the manifest describes trials that have already run."""
         path = source or Path(plan.root, plan.source["manifestFile"])
+        if not source and not path.is_file():
+            raise EvxError("file_unreadable", f"The run's manifest, {path}, is gone.", fix="Name it with --manifest.")
         old, new = manifest_of(plan), read_manifest(path)
         verifiers = {task.id: task.verifier for task in new.keyed_tasks.values()}
         if gone := [task.id for task in plan.tasks if task.id not in verifiers]:

@@ -73,7 +73,9 @@ def records_diff(
     by_task = all(record.task_scores or not record.tasks_total for record in (*before, *after))
     changes = list(dict.fromkeys(change for old in before for new in after for change in _changes(old, new, by_task)))
     refuse_changes(changes, allowed=allow_changes)
-    found = decide(_cells(before, by_task), _cells(after, by_task), margin, changes[:10])
+    found = decide(
+        _cells([each for each in before if not each.blocked], by_task), _cells(after, by_task), margin, changes[:10]
+    )
     return deliver(
         attrs.evolve(found, scripted=any(each.scripted for each in (*before, *after))), [Redaction()], out, as_json
     )

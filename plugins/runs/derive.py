@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -13,7 +14,7 @@ from evx.core.errors import EvxError
 from evx.core.execution import preflight
 from evx.core.kit.budget import require_prices
 from evx.core.plan import Plan
-from evx.core.record import Citation, Line, Record
+from evx.core.record import Citation, Header, Line, Record, parse
 from evx.core.store import Store
 from evx.core.trial import Ending, Status, Trial
 
@@ -63,7 +64,7 @@ def _derive(
     if output and output.resolve().is_relative_to(old.folder.resolve()):
         raise EvxError("output_invalid", f"{output} is inside the run that it cites.", fix="Name a folder outside it.")
     cites = Citation(run_id=old.run.header.id, plan_digest=old.run.header.plan_digest, purpose=purpose)
-    with Record.drafting(output or _beside(old.folder, purpose), make_plan, cites) as new, new.writing():
+    with Record.drafting(output or _beside(old, purpose), make_plan, cites) as new, new.writing():
         preflight(new.run.plan, agents=purpose == "retry")
         new.store.adopt(old.store)
         new.watch.adopt(old.folder)
@@ -74,7 +75,15 @@ def _derive(
     return new
 
 
-def _beside(folder: Path, purpose: str) -> Path:
-    folder = folder if folder.name not in ("", "..") else folder.resolve()
-    names = (f"{folder.name}-{purpose}" + (f"-{number}" if number > 1 else "") for number in itertools.count(1))
-    return next(path for path in map(folder.with_name, names) if not os.path.lexists(path))
+def _beside(old: Record, purpose: str) -> Path:
+    """A second retry of one run would pay for the same slots again, and roll the first one's failures again."""
+    folder = old.folder if old.folder.name not in ("", "..") else old.folder.resolve()
+    for number in itertools.count(1):
+        path = folder.with_name(f"{folder.name}-{purpose}" + (f"-{number}" if number > 1 else ""))
+        if not os.path.lexists(path):
+            break
+        cites = parse(path / "run.json", Header).cites if (path / "run.json").is_file() else None
+        if purpose == "retry" and cites and cites.run_id == old.run.header.id:
+            message = f"{old.folder} already goes on in {path}."
+            raise EvxError("already_retried", message, fix=f"Use that run: evx resume {shlex.quote(str(path))}")
+    return path

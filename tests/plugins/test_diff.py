@@ -85,3 +85,22 @@ def test_the_github_workflow_passes_actionlint(request):
     workflow = request.config.rootpath / "docs/examples/evx.yml"
 
     subprocess.run([tools.from_conda("actionlint") / "actionlint", workflow], check=True)
+
+
+def test_an_outage_in_base_does_not_open_the_gate(against, study, user):
+    study.agent("kill -9 $PPID")
+    against()
+
+    assert user.run("diff", "head", "out").returncode == 4
+
+
+@pytest.mark.parametrize(
+    "verifier", [{"argv": ["sh", "../own.sh"]}, {"argv": ["sh", "-c", ". ../own.sh"], "files": ["../own.sh"]}]
+)
+def test_a_changed_verifier_is_noticed_wherever_it_lies(study, user, verifier):
+    for study.output, comment in ((user.folder / "out", "# Old."), (user.folder / "head", "# New.")):
+        study.write({"../own.sh": f"{comment}\n{VERIFIER}"})
+        study.run(verifier=verifier)
+
+    assert "own.sh differs" in user.error("diff", "out", "head")["message"]
+    assert user.error("diff", "out", "out", "--markdown", "out/journal.jsonl")["code"] == "output_invalid"

@@ -40,6 +40,8 @@ def test_a_verdict_is_read_whatever_its_reason_says(passed, reason, indent):
 
 
 def test_chatter_may_come_first_and_metrics_stay_strict_json():
-    verdict = read_verdict('3 tests ran\r\n{"passed": true, "metrics": {"a": NaN, "b": 1e999, "c": "\\udc00"}}')
+    verdict = read_verdict(
+        '{"tests": {"passed": 3}}\r\n{"passed": true, "metrics": {"a": NaN, "b": 1e999, "c": "\\udc00"}}'
+    )
 
     assert verdict.metrics == {"a": None, "b": None, "c": "\ufffd"}

@@ -53,7 +53,7 @@ def complaint(study, content, name="manifest.json"):
         ("agent.argv", ["sh", 3], "agent.argv[1] must be text"),
         ("agent.argv", ["sh", "a\0"], "agent.argv[1] must be text without NUL"),
         ("agent.argv", ..., "agent.argv is missing"),
-        ("agent.argv", ["sh", "agent.sh"], 'write "{root}/agent.sh"'),
+        ("agent.argv", ["uv", "run", "-q", "agent.sh"], 'write "{root}/agent.sh"'),
         ("agent.argv", ["sh", "{root}/agnt.sh"], 'Did you mean "agent.sh"?'),
         ("agent.argv", ["{root}/agent.sh"], "not executable"),
         ("agent.env", ["KEY=hunter2"], "agent.env[0] must be the name of a variable"),
@@ -142,3 +142,13 @@ def test_the_json_schemas_fit_the_files(study, user):
         validator = jsonschema.Draft202012Validator(user.json("experiment", "schema", name))
         validator.validate(document)
         assert not validator.is_valid(document | {"schema": "other"})
+
+
+def test_the_answer_key_does_not_reach_the_workspace_by_a_flag_or_a_link(study):
+    study.write({"workspace/check.sh": "", "right/answer.txt": "42"})
+    inside = with_value(study.manifest, "verifier.argv", ["sh", "-e", "workspace/check.sh"])
+    assert "task.workspace holds the verifier" in complaint(study, inside)
+
+    (study.folder / "workspace/key").symlink_to("../right/answer.txt")
+    controlled = with_value(study.manifest, "verifier.controls.positive.overlay", "right")
+    assert "holds a link to verifier.controls.positive" in complaint(study, controlled)

@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import pytest
+
 from tests.support.study import VERIFIER, verdicts
 
 
@@ -65,3 +67,25 @@ def test_trials_that_never_ran_stay_skipped_even_on_resume(study, user):
 
     assert verdicts(new) == verdicts(user.json("resume", "new")) == {"skipped"}
     assert not (user.folder / "started").exists()
+
+
+@pytest.mark.parametrize(
+    ("agent", "test", "verdict"),
+    [
+        ("echo 1 > build; sleep 0.05; echo 2 > src", "[ ! src -nt build ]", "failed"),
+        ("touch hint.txt", "[ hint.txt -nt {root}/verify.sh ]", "passed"),
+        (
+            "echo 42 > real; ln -s $PWD/real link; echo $PWD/real > path",
+            "grep -q 42 link && grep -q 42 $(cat path)",
+            "passed",
+        ),
+    ],
+)
+def test_an_unchanged_verifier_gives_the_same_verdicts(study, user, agent, test, verdict):
+    user.env["TMPDIR"] = str(user.home)
+    study.agent(agent)
+    check = test.format(root=study.folder)
+    study.verifier(f"""cd "$EVX_WORKSPACE"; {check} && echo '{{"passed": true}}' || echo '{{"passed": false}}'""")
+
+    assert verdicts(study.run()) == verdicts(user.json("regrade", study.output)) == {verdict}
+    assert list(user.home.iterdir()) == []

@@ -168,3 +168,20 @@ def test_an_outage_is_retried_within_bounds_and_every_try_stays_on_record(study,
     assert [earlier["verdict"] for earlier in second["trials"][0]["earlierTries"]] == ["errored", "errored"]
     assert len(model.requests) == 6
     assert user.error("resume", second["output"], "--retry-errored")["code"] == "nothing_to_retry"
+    assert user.error("resume", study.output, "--retry-errored")["code"] == "already_retried"
+
+
+def test_time_for_which_evx_is_suspended_is_not_the_agents(study, user):
+    go, waiting = user.folder / "go", user.folder / "waiting"
+    study.agent(
+        f"touch {waiting}; until [ -e {go} ]; do sleep 0.05; done; head -c 2000000 /dev/zero; echo 42 > answer.txt"
+    )
+    process = user.start(*study.arguments(limits={"timeoutSeconds": 4, "concurrency": 1}))
+    wait_until(waiting.exists)
+    process.send_signal(signal.SIGSTOP)
+    go.touch()
+    time.sleep(4.5)
+    process.send_signal(signal.SIGCONT)
+    process.communicate()
+
+    assert verdicts(study.result()) == {"passed"}
