@@ -33,6 +33,10 @@ class Cancelled(EvxError):
     exit_code = 130
 
 
+def extra_missing(extra: str, cause: str) -> EvxError:
+    return EvxError("extra_missing", cause, fix=f"In the clone of evx, run: pip install '.[{extra}]'")
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence with the known name nearest to a wrong one, or with all of them when none is near."""
     import difflib

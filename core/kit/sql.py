@@ -5,7 +5,7 @@ import functools
 import time
 from typing import Any
 
-from evx.core.errors import EvxError
+from evx.core.errors import extra_missing
 from evx.core.kit.product import Reply, Unmeasured
 from evx.core.kit.templates import Values, variable
 
@@ -25,7 +25,7 @@ def run_sql(template: str, values: Values, *, writes: bool = False) -> Reply:
     try:
         import sqlalchemy
     except ImportError:
-        raise EvxError("extra_missing", "SQL needs SQLAlchemy.", fix=["pip", "install", "evals-ax[sql]"]) from None
+        raise extra_missing("sql", "SQL needs SQLAlchemy.") from None
     assert values.connection.sql_conn
     engine = _engine(variable(values.connection.sql_conn.connection_string_env, values.connection), writes)
     statement, bound = values.sql(template)
@@ -60,7 +60,7 @@ def _engine(address: str, writes: bool) -> Any:
     except (sqlalchemy.exc.ArgumentError, ValueError):
         raise Unmeasured("The connection string is no database URL, such as postgresql://user@host/name.") from None
     except ImportError as error:
-        raise EvxError("extra_missing", f"{error}.", fix=["pip", "install", "evals-ax[sql]"]) from None
+        raise extra_missing("sql", f"{error}.") from None
 
 
 def _rows(result: Any) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -14,6 +15,7 @@ from evx.core.codec import STORED
 from evx.core.errors import EvxError
 from evx.core.execution import execute
 from evx.core.kit import anchors
+from evx.core.kit.budget import require_prices, within_budget
 from evx.core.kit.claims import claims
 from evx.core.kit.pack import to_data
 from evx.core.kit.progress import progress
@@ -32,6 +34,9 @@ from evx.plugins.packs.results import Attempt, Snapshot, judged
 from evx.plugins.packs.scoring import Result, conclude
 from evx.plugins.packs.summary import summarize
 
+if TYPE_CHECKING:
+    from evx.core.protocols import Policy
+
 
 def draft(
     file: PackFile, chosen: matrix.Matrix, output: Path, min_pass_rate: float | None = None, *, qualified: bool = False
@@ -41,9 +46,10 @@ def draft(
     environment.require(file.pack)
     matrix.check_health(file.pack)
     roster = matrix.roster(file, chosen)
+    require_prices(plan := planning.make_plan(file, chosen, roster, min_pass_rate))
     if qualified and roster.arms:
         require_qualified(file, [task for task in matrix.chosen_tasks(file.pack, chosen.tasks) if task.reference])
-    with Record.drafting(output, lambda store: planning.make_plan(file, chosen, roster, min_pass_rate)) as record:
+    with Record.drafting(output, lambda store: plan) as record:
         return record, roster.versions
 
 
@@ -84,12 +90,12 @@ def with_claims(ledgers: Sequence[Ledger]) -> Sequence[Ledger]:
 
 
 class PackJob:
-    def policies(self, plan: Plan) -> tuple[()]:
+    def policies(self, plan: Plan) -> "Sequence[Policy]":
         """A resumed run needs the variables that the first had, or every trial would error."""
         source, pack = planning.source_of(plan)
         environment.load_dotenv(Path(source.folder))
         environment.require(pack)
-        return ()
+        return [within_budget]
 
     @contextlib.contextmanager
     def provision(self, stage: Stage) -> Iterator[Provision]:

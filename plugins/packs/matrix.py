@@ -15,6 +15,7 @@ from evx.core.kit.pack import PackTask, TargetPack, tasks_for_surface
 from evx.core.kit.templates import Values
 from evx.core.plan import Arm, Plan
 from evx.core.surface import Offer
+from evx.core.trace import Price
 from evx.plugins.packs import environment
 from evx.plugins.packs.loading import PackFile
 from evx.plugins.packs.results import Blocked, Cell
@@ -59,6 +60,8 @@ class Matrix:
     timeout_seconds: float = 900
     retries: int = 1
     batch: str | None = None
+    budget_usd: float | None = None
+    prices: dict[str, Price] = attrs.Factory(dict)  # By model.
     agent: Arm = attrs.Factory(lambda: Arm(id="", harness="", sandbox="confined"))  # What all arms share.
 
 
@@ -139,6 +142,8 @@ def unmet(pack: TargetPack, surface: str) -> tuple[str, str] | None:
 def roster(file: PackFile, matrix: Matrix) -> Roster:
     """Probes each agent and each surface once, before any spend."""
     found = cells(file.pack, matrix, labels(matrix.harnesses))
+    if unused := matrix.prices.keys() - {cell.model for cell in found.values()}:
+        raise EvxError("usage", f'--price names "{min(unused)}", which is no --model of this run.')
     arms = {stem: _arm(stem, cell, matrix) for stem, cell in found.items()}
     result = Roster({}, [], [], {}, {})
     obstacles: dict[object, tuple[str, str] | None] = {}
@@ -203,6 +208,7 @@ def _obstacles(
 def _arm(stem: str, cell: Cell, matrix: Matrix) -> Arm:
     name = plugin_of(cell.harness or "")
     arm = attrs.evolve(matrix.agent, id=stem, harness=name, model=cell.model, surface=cell.surface, write=True)
+    arm = attrs.evolve(arm, price=matrix.prices.get(cell.model or "", arm.price))
     try:
         registry.get("sandbox", arm.sandbox).validate(arm)
         registry.get("harness", name).validate(attrs.evolve(arm, effort=matrix.effort and cell.effort))

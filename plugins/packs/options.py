@@ -1,5 +1,6 @@
 """Flags that several pack commands share."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from evx.core.errors import EvxError
+from evx.core.trace import Price
 from evx.plugins.packs import environment
 from evx.plugins.packs.approval import require_approval
 from evx.plugins.packs.loading import PackFile, open_pack
@@ -41,6 +43,10 @@ AgentCommand = Annotated[
     str | None, typer.Option("--agent-command", help="What starts the agent, for --harness command.")
 ]
 AgentEnv = Annotated[list[str] | None, typer.Option("--agent-env", help="One more variable for the agent. Repeatable.")]
+Budget = Annotated[float | None, typer.Option("--budget", min=0, max=1e9, help="Dollars. Nothing new starts past it.")]
+Prices = Annotated[
+    list[str] | None, typer.Option("--price", help="MODEL=INPUT,OUTPUT in dollars for a million tokens.")
+]
 Scripted = Annotated[bool, typer.Option("--scripted", help="Label the results: the agent or its model is a script.")]
 
 
@@ -57,6 +63,15 @@ def rate(value: float | None) -> float | None:
         hint = f" For {value:g}%, write {value / 100:g}." if 1 < value <= 100 else ""
         raise EvxError("usage", f"--min-pass-rate must be a rate from 0 to 1, not {value:g}.{hint}")
     return value
+
+
+def prices(given: Sequence[str]) -> dict[str, Price]:
+    found = {}
+    for each in given:
+        if not (match := re.fullmatch(r"(.+)=(\d{1,6}(?:\.\d+)?), ?(\d{1,6}(?:\.\d+)?)", each)):
+            raise EvxError("usage", f'--price takes MODEL=INPUT,OUTPUT, such as my-model=3,15, not "{each}".')
+        found[match[1]] = Price(input=float(match[2]), output=float(match[3]))
+    return found
 
 
 def pairs(flag: str, given: Sequence[str]) -> dict[str, Path]:

@@ -67,7 +67,12 @@ def make_plan(file: PackFile, matrix: Matrix, roster: Roster, min_pass_rate: flo
         job="pack",
         root=str(file.root),
         seed=0,
-        limits=Limits(timeout_seconds=matrix.timeout_seconds, concurrency=matrix.concurrency, retries=matrix.retries),
+        limits=Limits(
+            timeout_seconds=matrix.timeout_seconds,
+            concurrency=matrix.concurrency,
+            retries=matrix.retries,
+            budget_usd=matrix.budget_usd,
+        ),
         secrets=credentials.secret_names(pack),
         source=STORED.plain(source),
         tasks=tuple(compile_task(pack, id, tasks) for id, tasks in compiled.items()),

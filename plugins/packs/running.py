@@ -42,6 +42,8 @@ def run(
     invoke_timeout: flag.Timeout = 900,
     invoke_retries: flag.Retries = 1,
     run_batch_id: flag.Batch = None,
+    budget: flag.Budget = None,
+    price: flag.Prices = None,
     sandbox: flag.Sandbox = "confined",
     allow_host: flag.Hosts = None,
     show_path: flag.Paths = None,
@@ -100,6 +102,8 @@ def exec_plan(
     first_action_timeout: Annotated[int, typer.Option("--first-action-timeout", min=0, max=0, hidden=True)] = 0,
     invoke_retries: flag.Retries = 1,
     run_batch_id: flag.Batch = None,
+    budget: flag.Budget = None,
+    price: flag.Prices = None,
     sandbox: flag.Sandbox = "confined",
     allow_host: flag.Hosts = None,
     show_path: flag.Paths = None,
@@ -179,6 +183,8 @@ def _matrix(given: dict[str, Any]) -> matrix.Matrix:
         timeout_seconds=given["invoke_timeout"],
         retries=given["invoke_retries"],
         batch=given["run_batch_id"],
+        budget_usd=given["budget"],
+        prices=flag.prices(given["price"] or ()),
         agent=agent,
     )
 

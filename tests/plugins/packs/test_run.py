@@ -197,3 +197,15 @@ def test_a_controller_runs_one_approved_cell(desk, shop, cell):
     assert shop.items["it_1"]["name"] == f"Probe {record['execution_namespace']}"
     results = desk.user.folder / "cell" / record["artifacts"]["results"]
     assert verify_generated_pack(desk.path, [results]).gate.passed
+
+
+def test_nothing_starts_past_the_budget_and_the_gate_stays_shut(user, notes, model):
+    user.install("codex")
+    agent = ("--harness", "codex", "--model", "m1", "--model-url", model.url, *DEMO[2:], "--surface", "api")
+    flags = (*agent, "--budget", 0.5, "--concurrency", 1, "--min-pass-rate", 0)
+
+    refusal = user.run("pack", "run", "--pack", notes, "-o", "out", *flags)
+    status, result = run(user, notes, *flags, "--price", "m1=0,50000")
+
+    assert "price_unknown" in refusal.stderr
+    assert (status, len(model.requests), result["counts"]["skipped"]) == (1, 1, 2)
