@@ -1,0 +1,1 @@
+"""What each agent gives to hooks and scripts, for `evx hooks`."""
