@@ -1,18 +1,22 @@
 """What the kernel, a harness and a sandbox tell each other in order to start an agent."""
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import attrs
 
 from evx.core.errors import EvxError
+from evx.core.place import Place
 from evx.core.plan import Arm, Plan, Slot, Task, rooted
 from evx.core.process import Runner
 from evx.core.store import Store
 from evx.core.trace import Event, Usage
 from evx.core.trial import Artifact
+
+T = TypeVar("T")
 
 
 @attrs.frozen(kw_only=True)
@@ -57,6 +61,7 @@ class Provision:
     paths: tuple[str, ...] = ()  # Of the host, for a sandbox to show read-only.
     hosts: tuple[str, ...] = ()  # Each `host:port`, for a sandbox to let through.
     facts: Mapping[str, Any] = attrs.Factory(dict)  # Plain data for the checks. It is kept with the evidence.
+    resume: str | None = None  # The `conversation` of an earlier turn's trace, to go on with.
 
 
 @attrs.frozen(kw_only=True)
@@ -72,6 +77,8 @@ class Setting:
     env: Mapping[str, str] = attrs.field(repr=False)  # What any agent gets. A harness adds to it.
     mcp: tuple[McpServer, ...]
     write_file: Callable[[str, str], None]  # Puts a text file at a path relative to the home.
+    resumable: bool = False  # A later turn may go on with this conversation, so the agent must save it in its home.
+    resume: str | None = None  # The conversation that this turn goes on with.
     confined: bool = False
     read_only: bool = False  # The sandbox itself keeps the workspace from being written.
 
@@ -94,6 +101,13 @@ class Stage:
     keep: Callable[[str, bytes | IO[bytes]], Artifact]  # Adds a named file to the trial's evidence.
     kept: Callable[[], tuple[Artifact, ...]] = tuple
     writable: bool = True  # Whether the agent may change its workspace.
+    place: Place | None = None  # Set when the sandbox may be opened again, for another turn, command or trial.
+
+    def holding(
+        self, name: str, opener: Callable[[], contextlib.AbstractContextManager[T]]
+    ) -> contextlib.AbstractContextManager[T]:
+        """For a sandbox's machine: open until the place ends, or without one until this block does."""
+        return contextlib.nullcontext(self.place.hold(name, opener)) if self.place else opener()
 
     def setting(self) -> Setting:
         """The trial as an agent on the host sees it. A sandbox changes what differs inside it."""
@@ -113,6 +127,8 @@ class Stage:
             env={**environment(self.arm, str(home), f"{self.folder}/tmp"), **self.provision.env},
             mcp=self.provision.mcp,
             write_file=write_file,
+            resumable=self.place is not None,
+            resume=self.provision.resume,
         )
 
 

@@ -63,6 +63,8 @@ class Slot:
     task: str
     arm: str
     repeat: int
+    lane: str | None = None  # Slots of one lane run one at a time, on one worker, and share a Place.
+    identity: str | None = None  # A digest of all that its outcome depends on, by which a later run may reuse it.
 
 
 @attrs.frozen(kw_only=True)
@@ -103,6 +105,7 @@ class Plan:
     seed: int
     limits: Limits = Limits()
     executor: str = "local"
+    backend: str | None = None  # The model that answers the checks' questions, spelt as for `evx judge --backend`.
     secrets: tuple[str, ...] = ()  # Names of variables whose values must not leave the record.
     treatment: str | None = None  # The digest of phrases that are meant to reach the model in one arm only.
     source: dict[str, Any] = attrs.Factory(dict)  # The job's own declaration, such as a manifest.

@@ -77,7 +77,10 @@ class Sandbox(Protocol):
         """Before any spend: the version of what it runs on, or an EvxError that names the fix."""
 
     def open(self, stage: Stage) -> AbstractContextManager[Session]:
-        """When the block ends, the stage's workspace holds the agent's work and the sandbox is gone."""
+        """When the block ends, the stage's workspace holds the agent's work and the sandbox is gone.
+
+        A machine with files of its own goes through `stage.holding`, so that they are there for the next turn.
+        """
 
     def clear(self, arm: Arm, run_id: str) -> None:
         """Remove whatever a killed run of this id left. Called before a run and before each resume."""
@@ -94,7 +97,10 @@ class Executor(Protocol):
 
 
 class Job(Protocol):
-    """A job may also have `provision(stage)`: a context manager that yields a Provision, open until the verdict."""
+    """A job may also have `provision(stage)`: a context manager that yields a Provision, open until the verdict.
+
+    With `drive(stage) -> Outcome` it takes the agent's turns itself, through `turns.take_turn`.
+    """
 
     def policies(self, plan: Plan) -> Sequence[Policy]:
         """What may stop a slot from starting."""

@@ -9,7 +9,7 @@ from evx.core.codec import Range
 
 MAX_EVENT_TEXT = 100_000  # Characters. The raw stream keeps the rest.
 EventKind = Literal[
-    "message", "reasoning", "command", "read", "edit", "search", "web", "mcp", "tool", "notice", "connection"
+    "prompt", "message", "reasoning", "command", "read", "edit", "search", "web", "mcp", "tool", "notice", "connection"
 ]
 
 
@@ -78,6 +78,7 @@ class Trace:
     events: tuple[Event, ...] = ()
     usage: Usage = Usage()
     model: str | None = None
+    conversation: str | None = None  # The agent's own id for it, by which a later turn goes on.
     treated: bool | None = None  # Whether the plan's treatment reached the model. None where nobody could tell.
     complete: bool = True  # The stream reached its closing event.
     failure: str | None = None  # The agent's own word that it gave up.

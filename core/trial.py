@@ -26,6 +26,7 @@ class Ending(enum.StrEnum):
     INTERRUPTED = "interrupted"
     NOT_STARTED = "not_started"
     UNNEEDED = "unneeded"  # The run had its answer without it.
+    DECLINED = "declined"  # The task itself chose to be skipped.
 
     @property
     def started(self) -> bool:
@@ -52,16 +53,37 @@ class Artifact:
 
 
 @attrs.frozen(kw_only=True)
+class Phase:
+    """A timed part of a trial."""
+
+    name: str
+    offset: float  # Seconds after the trial began.
+    seconds: float
+    parent: int | None = None  # The index of the phase that it is part of.
+
+
+@attrs.frozen
+class Wait:
+    """A policy's word that a slot cannot start yet. Of the slots that wait for one thing, the first is asked again."""
+
+    on: str
+
+
+@attrs.frozen(kw_only=True)
 class Trial:
     id: str  # That of its slot or control.
     attempt: int = 1
     status: Status
     reason: str
+    score: float | None = None
     ending: Ending
+    identity: str | None = None  # Its slot's.
+    origin: str | None = None  # For a trial that is carried: the id of the run that has its verdicts and evidence.
     exit_code: int | None = None
     started_at: str | None = None
     folder: str | None = None  # Where it ran. What the agent left may name that path.
     seconds: float | None = None  # The agent's own time.
+    phases: tuple[Phase, ...] = ()
     model: str | None = None
     usage: Usage = Usage()
     treated: bool | None = None
@@ -74,7 +96,7 @@ class Trial:
 
     @property
     def settled(self) -> bool:
-        return self.status is not Status.SKIPPED or self.ending is Ending.UNNEEDED
+        return self.status is not Status.SKIPPED or self.ending in (Ending.UNNEEDED, Ending.DECLINED)
 
     @property
     def awaits_verdict(self) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -14,15 +15,17 @@ from evx.core.codec import STORED, to_line
 from evx.core.errors import EvxError, describe, out_of_space
 from evx.core.judging import Site, Subject, blame, judge, overall
 from evx.core.launch import Provision, Stage
+from evx.core.place import Place
 from evx.core.plan import Arm, Control, Plan, Slot, Task
-from evx.core.process import Exit, Runner, Stop
-from evx.core.protocols import Harness, Sandbox
+from evx.core.process import Runner, Stop
+from evx.core.protocols import Harness
 from evx.core.record import free_bytes, now
 from evx.core.scratch import remove, trial_folder
 from evx.core.store import Store
-from evx.core.text import clip, well_formed
-from evx.core.trace import Trace, Usage
+from evx.core.text import clip
+from evx.core.trace import Trace
 from evx.core.trial import Artifact, Ending, Status, Trial, Verdict
+from evx.core.turns import Outcome, take_turn
 
 DISK_FULL = "The disk was full, so the outcome says nothing about the agent."
 _CHECK = "check/"  # Starts the names of what the checks keep, which a regrade replaces.
@@ -38,7 +41,7 @@ class Order:
 
 
 class Workshop:
-    """Carries out the orders of one run. Any number of threads may use it at once."""
+    """Carries out the orders of one run. Any number of threads may use it at once, but only one for each lane."""
 
     def __init__(self, run_id: str, plan: Plan, store: Store, scratch: Path, stop: Stop) -> None:
         self.run_id, self.plan, self.store, self.scratch, self.stop = run_id, plan, store, scratch, stop
@@ -46,11 +49,17 @@ class Workshop:
         self._arms = {arm.id: arm for arm in plan.arms}
         self._layouts = functools.lru_cache(8)(lambda *layers: trees.Layout(store, layers))
         self._laying = threading.Lock()
+        self._members: dict[str | None, list[str]] = {}
+        for slot in plan.slots:
+            self._members.setdefault(slot.lane, []).append(slot.id)
+        self._lanes: dict[str, tuple[Place, contextlib.ExitStack]] = {}
+        self._ending: list[threading.Thread] = []
 
     def work(self, order: Order) -> Trial:
         task, arm = self._tasks[order.slot.task], self._arms[order.slot.arm]
-        with trial_folder(self.scratch, former=order.kept.folder if order.kept else None) as folder:
-            trial = self._rejudge(order.kept, task, arm, folder) if order.kept else self._try(order, task, arm, folder)
+        with self._place(order) as place:
+            kept = order.kept
+            trial = self._rejudge(kept, task, arm, place.folder) if kept else self._try(order, task, arm, place)
             if trial.status in (Status.FAILED, Status.ERRORED) and free_bytes(self.scratch) < 1 << 16:
                 return attrs.evolve(trial, status=Status.SKIPPED, reason=DISK_FULL, ending=Ending.INTERRUPTED)
             return trial
@@ -63,48 +72,90 @@ class Workshop:
             trees.Layout(self.store, (task.files, control.overlay)).write(folder / "workspace")
             return self._judged(blank, task, Subject(trace=Trace(answer=control.answer)), folder)
 
-    def _try(self, order: Order, task: Task, arm: Arm, folder: Path) -> Trial:
+    def close(self) -> None:
+        """After the last order: end the lanes that are still open, and wait for those that are ending."""
+        for lane in list(self._lanes):
+            self._end_lane(lane)
+        for thread in self._ending:
+            thread.join()
+
+    @contextlib.contextmanager
+    def _place(self, order: Order) -> Iterator[Place]:
+        lane, former = order.slot.lane, order.kept.folder if order.kept else None
+        if lane is None or order.kept:
+            with trial_folder(self.scratch, former) as folder, Place(folder) as place:
+                yield place
+            return
+        if lane not in self._lanes:
+            stack = contextlib.ExitStack()
+            place = Place(stack.enter_context(trial_folder(self.scratch)), len(self._members[lane]))
+            self._lanes[lane] = stack.enter_context(place), stack
+        place = self._lanes[lane][0]
+        remove(_restored(place.folder / "workspace"))
+        try:
+            yield place
+        finally:
+            if order.slot.id == self._members[lane][-1]:
+                self._end_lane(lane)
+
+    def _end_lane(self, lane: str) -> None:
+        """In the background, so that a long teardown cannot keep a finished trial from the journal."""
+        thread = threading.Thread(target=self._lanes.pop(lane)[1].close, name="evx-lane")
+        thread.start()
+        self._ending.append(thread)
+
+    def _try(self, order: Order, task: Task, arm: Arm, place: Place) -> Trial:
+        folder, job = place.folder, registry.get("job", self.plan.job)
         with self._laying:
             layout = self._layouts(task.files, arm.overlay)
         stamps = layout.write(folder / "workspace")
         evidence = _Evidence(self.store)
-        begun = functools.partial(Trial, id=order.slot.id, attempt=order.attempt, started_at=now())
+        begun = functools.partial(
+            Trial, id=order.slot.id, attempt=order.attempt, started_at=now(), identity=order.slot.identity
+        )
         with contextlib.ExitStack() as provided:
             try:
                 stage = self._stage(order, task, arm, folder, evidence)
-                if provision := getattr(registry.get("job", self.plan.job), "provision", None):
+                if provision := getattr(job, "provision", None):
                     stage = attrs.evolve(stage, provision=provided.enter_context(provision(stage)))
-                exit, trace = _run_agent(stage)
+                if drive := getattr(job, "drive", None):
+                    outcome: Outcome = drive(attrs.evolve(stage, place=place))
+                else:
+                    outcome = take_turn(stage, self.plan.limits.timeout_seconds)
             except Exception as error:  # A job, harness or sandbox that breaks says nothing about the agent.
                 if out_of_space(error):
                     raise
                 ending = Ending.INTERRUPTED if self.stop.requested else Ending.OUTAGE
                 reason = clip(f"The agent could not be run: {describe(error)}")
                 return begun(status=blame(ending), reason=reason, ending=ending, artifacts=evidence.artifacts)
-            evidence.keep("trace.json", to_line(trace))
+            evidence.keep("trace.json", to_line(outcome.trace))
             evidence.keep("changes.json", to_line(layout.changes(_restored(folder / "workspace"), stamps)))
             if stage.provision.facts:
                 evidence.keep("facts.json", to_line(stage.provision.facts))
-            ending, reason = _ending(exit, trace)
+            verdict = outcome.verdict or Verdict(blame(outcome.ending), reason=outcome.reason)
             trial: Trial = begun(
-                status=blame(ending),
-                reason=clip(reason),
-                ending=ending,
-                exit_code=exit.code,
+                status=verdict.status,
+                reason=verdict.reason,
+                score=verdict.score,
+                ending=outcome.ending,
+                exit_code=outcome.exit_code,
                 folder=str(folder),
-                seconds=round(exit.seconds, 4),
-                model=trace.model,
-                usage=trace.usage,
-                treated=trace.treated,
+                seconds=round(outcome.seconds, 4),
+                phases=outcome.phases,
+                model=outcome.trace.model,
+                usage=outcome.trace.usage,
+                treated=outcome.trace.treated,
+                verdicts=outcome.verdicts,
                 artifacts=evidence.artifacts,
             )
-            subject = Subject(trace=trace, facts=stage.provision.facts)
-            return self._judged(trial, task, subject, folder) if ending is Ending.FINISHED else trial
+            if outcome.verdict or outcome.ending is not Ending.FINISHED:
+                return trial
+            return self._judged(trial, task, Subject(trace=outcome.trace, facts=stage.provision.facts), folder)
 
     def _stage(self, order: Order, task: Task, arm: Arm, folder: Path, evidence: "_Evidence") -> Stage:
         harness: Harness = registry.get("harness", arm.harness)
-        (folder / "home").mkdir()
-        (folder / "tmp").mkdir()
+        (folder / "home").mkdir(exist_ok=True)
+        (folder / "tmp").mkdir(exist_ok=True)
         return Stage(
             run_id=self.run_id,
             plan=self.plan,
@@ -164,54 +215,9 @@ class _Evidence:
         return artifact
 
 
-def _run_agent(stage: Stage) -> tuple[Exit, Trace]:
-    harness: Harness = registry.get("harness", stage.arm.harness)
-    sandbox: Sandbox = registry.get("sandbox", stage.arm.sandbox)
-    with sandbox.open(stage) as session:
-        exit = session.run(harness.command(session.setting), stage.plan.limits.timeout_seconds)
-        stage.keep("agent.stdout", exit.stdout.file)
-        stage.keep("agent.stderr", exit.stderr.file)
-    seen = session.observation()
-    try:
-        trace = harness.decode(exit.stdout.lines(), exit, stage.arm)
-    except Exception as error:
-        trace = Trace(complete=False, outage=f"its stream could not be read: {describe(error)}")
-    # An agent that got to its end has outlived whatever outage was seen.
-    outage = seen.outage if exit.ending is not Ending.FINISHED or not trace.complete else None
-    usage = _reconciled(trace.usage, seen.usage)
-    return exit, attrs.evolve(
-        trace,
-        answer=well_formed(trace.answer),
-        events=(*trace.events, *seen.events),
-        usage=stage.arm.price.applied(usage) if stage.arm.price else usage,
-        treated=seen.treated,
-        outage=trace.outage or (None if trace.failure else outage),
-    )
-
-
-def _reconciled(own: Usage, seen: Usage | None) -> Usage:
-    """Tokens counted outside win. Where the agent agrees on them, it knows the price better."""
-    if seen and own.cost_usd and (own.input_tokens, own.output_tokens) == (seen.input_tokens, seen.output_tokens):
-        return attrs.evolve(seen, cost_usd=own.cost_usd)
-    return seen or own
-
-
 def _restored(workspace: Path) -> Path:
     """An agent may have removed its workspace, or put a link in its place."""
     if workspace.is_symlink() or not workspace.is_dir():
         remove(workspace)
         workspace.mkdir(parents=True)
     return workspace
-
-
-def _ending(exit: Exit, trace: Trace) -> tuple[Ending, str]:
-    """Whose fault it was. An outage comes first, since agents report one by any exit status, or by hanging."""
-    if trace.outage and exit.ending not in (Ending.INTERRUPTED, Ending.OUTAGE):
-        return Ending.OUTAGE, f"The agent could not be measured: {trace.outage}"
-    if trace.failure and exit.ending in (Ending.FINISHED, Ending.CRASHED):
-        return Ending.CRASHED, f"The agent gave up: {trace.failure}"
-    if exit.ending is not Ending.FINISHED:
-        return exit.ending, f"The agent {exit.explained()}"
-    if not trace.complete:
-        return Ending.OUTAGE, "The agent exited normally, but its stream has no closing event."
-    return Ending.FINISHED, ""

@@ -12,6 +12,7 @@ from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.harnesses.base import AgentCli, user_folder, without_version
 from evx.harnesses.context.claude import loads
+from evx.harnesses.hooks.claude import FORMATS
 from evx.harnesses.transcript import Json, Transcript, exit_code_in, text_of
 
 _URL = "https://api.anthropic.com"
@@ -26,6 +27,7 @@ class Claude(AgentCli):
     program = "claude"
     package = "@anthropic-ai/claude-code"
     context = staticmethod(loads)
+    hook_formats = FORMATS
     efforts = ("low", "medium", "high", "xhigh", "max")
     inherited = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
 

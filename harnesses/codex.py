@@ -17,6 +17,7 @@ from evx.core.protocols import Harness
 from evx.core.trace import Trace, Usage
 from evx.harnesses.base import KEY, AgentCli, user_folder, with_version
 from evx.harnesses.context.codex import loads
+from evx.harnesses.hooks.codex import FORMATS
 from evx.harnesses.transcript import Json, Transcript, text_of
 
 _URL = "https://api.openai.com/v1"
@@ -39,6 +40,7 @@ class Codex(AgentCli):
     program = "codex"
     package = "@openai/codex"
     context = staticmethod(loads)
+    hook_formats = FORMATS
 
     def default_url(self, arm: Arm) -> str:
         return _URL

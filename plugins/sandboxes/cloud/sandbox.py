@@ -12,7 +12,7 @@ import attrs
 
 from evx.core import registry
 from evx.core.codec import WRITTEN
-from evx.core.errors import EvxError, describe
+from evx.core.errors import EvxError, describe, extra_missing
 from evx.core.launch import Stage
 from evx.core.plan import Arm
 from evx.core.protocols import Session
@@ -59,8 +59,7 @@ class CloudSandbox(abc.ABC):
         try:
             sdk = f"{self.package} {importlib.metadata.version(self.package)}"
         except importlib.metadata.PackageNotFoundError:
-            install = ["pip", "install", f"evals-ax[{self.extra}]"]
-            raise EvxError("extra_missing", f"The sandbox {self.extra} needs its SDK.", fix=install) from None
+            raise extra_missing(self.extra, f"The sandbox {self.extra} needs its SDK.") from None
         self.require_credentials()
         if not arm.sandbox_options:
             return sdk

@@ -1,0 +1,74 @@
+"""One turn of an agent in its sandbox, and whose fault an early end was."""
+
+import attrs
+
+from evx.core import registry
+from evx.core.errors import describe
+from evx.core.launch import Stage
+from evx.core.process import Exit
+from evx.core.protocols import Harness, Sandbox
+from evx.core.text import clip, well_formed
+from evx.core.trace import Trace, Usage
+from evx.core.trial import Ending, Phase, Verdict
+
+
+@attrs.frozen(kw_only=True)
+class Outcome:
+    """What an agent did in one turn, or in all the turns of a trial."""
+
+    trace: Trace
+    ending: Ending
+    reason: str = ""  # Why it did not finish.
+    seconds: float
+    exit_code: int | None = None
+    verdict: Verdict | None = None  # From a job that has called `judge` between turns. It stands for the trial.
+    verdicts: tuple[Verdict, ...] = ()
+    phases: tuple[Phase, ...] = ()
+
+
+def take_turn(stage: Stage, timeout: float) -> Outcome:
+    """Give the agent the provision's prompt. When this returns, none of its processes is alive."""
+    harness: Harness = registry.get("harness", stage.arm.harness)
+    sandbox: Sandbox = registry.get("sandbox", stage.arm.sandbox)
+    with sandbox.open(stage) as session:
+        exit = session.run(harness.command(session.setting), timeout)
+        stage.keep("agent.stdout", exit.stdout.file)
+        stage.keep("agent.stderr", exit.stderr.file)
+    seen = session.observation()
+    try:
+        trace = harness.decode(exit.stdout.lines(), exit, stage.arm)
+    except Exception as error:
+        trace = Trace(complete=False, outage=f"its stream could not be read: {describe(error)}")
+    # An agent that got to its end has outlived whatever outage was seen.
+    outage = seen.outage if exit.ending is not Ending.FINISHED or not trace.complete else None
+    usage = _reconciled(trace.usage, seen.usage)
+    trace = attrs.evolve(
+        trace,
+        answer=well_formed(trace.answer),
+        events=(*trace.events, *seen.events),
+        usage=stage.arm.price.applied(usage) if stage.arm.price else usage,
+        treated=seen.treated,
+        outage=trace.outage or (None if trace.failure else outage),
+    )
+    ending, reason = _ending(exit, trace)
+    return Outcome(trace=trace, ending=ending, reason=clip(reason), seconds=exit.seconds, exit_code=exit.code)
+
+
+def _reconciled(own: Usage, seen: Usage | None) -> Usage:
+    """Tokens counted outside win. Where the agent agrees on them, it knows the price better."""
+    if seen and own.cost_usd and (own.input_tokens, own.output_tokens) == (seen.input_tokens, seen.output_tokens):
+        return attrs.evolve(seen, cost_usd=own.cost_usd)
+    return seen or own
+
+
+def _ending(exit: Exit, trace: Trace) -> tuple[Ending, str]:
+    """An outage comes first, since agents report one by any exit status, or by hanging."""
+    if trace.outage and exit.ending not in (Ending.INTERRUPTED, Ending.OUTAGE):
+        return Ending.OUTAGE, f"The agent could not be measured: {trace.outage}"
+    if trace.failure and exit.ending in (Ending.FINISHED, Ending.CRASHED):
+        return Ending.CRASHED, f"The agent gave up: {trace.failure}"
+    if exit.ending is not Ending.FINISHED:
+        return exit.ending, f"The agent {exit.explained()}"
+    if not trace.complete:
+        return Ending.OUTAGE, "The agent exited normally, but its stream has no closing event."
+    return Ending.FINISHED, ""
