@@ -84,6 +84,7 @@ class Limits:
     concurrency: int = 2
     retries: int = 0  # Further tries for a trial whose agent could not be measured.
     budget_usd: float | None = None
+    trials_per_minute: float | None = None  # Starts, evenly spaced, however many workers there are.
     output_bytes: int = 64 << 20  # For each stream of each process.
 
 

@@ -99,7 +99,8 @@ class Executor(Protocol):
 class Job(Protocol):
     """A job may also have `provision(stage)`: a context manager that yields a Provision, open until the verdict.
 
-    With `drive(stage) -> Outcome` it takes the agent's turns itself, through `turns.take_turn`.
+    With `drive(stage, stopwatch) -> Outcome` it takes the agent's turns itself, through `turns.take_turn`.
+    It may also have `report(record)` and `current(root, experiments)`: see `kit.report`.
     """
 
     def policies(self, plan: Plan) -> Sequence[Policy]:

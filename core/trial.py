@@ -52,16 +52,6 @@ class Artifact:
     bytes: int
 
 
-@attrs.frozen(kw_only=True)
-class Phase:
-    """A timed part of a trial."""
-
-    name: str
-    offset: float  # Seconds after the trial began.
-    seconds: float
-    parent: int | None = None  # The index of the phase that it is part of.
-
-
 @attrs.frozen
 class Wait:
     """A policy's word that a slot cannot start yet. Of the slots that wait for one thing, the first is asked again."""
@@ -83,7 +73,7 @@ class Trial:
     started_at: str | None = None
     folder: str | None = None  # Where it ran. What the agent left may name that path.
     seconds: float | None = None  # The agent's own time.
-    phases: tuple[Phase, ...] = ()
+    phases: dict[str, tuple[float, ...]] = attrs.Factory(dict)  # Offset and length in seconds. "/" nests the names.
     model: str | None = None
     usage: Usage = Usage()
     treated: bool | None = None

@@ -1,5 +1,9 @@
 """One turn of an agent in its sandbox, and whose fault an early end was."""
 
+import contextlib
+import time
+from collections.abc import Iterator
+
 import attrs
 
 from evx.core import registry
@@ -9,7 +13,7 @@ from evx.core.process import Exit
 from evx.core.protocols import Harness, Sandbox
 from evx.core.text import clip, well_formed
 from evx.core.trace import Trace, Usage
-from evx.core.trial import Ending, Phase, Verdict
+from evx.core.trial import Ending, Verdict
 
 
 @attrs.frozen(kw_only=True)
@@ -23,7 +27,30 @@ class Outcome:
     exit_code: int | None = None
     verdict: Verdict | None = None  # From a job that has called `judge` between turns. It stands for the trial.
     verdicts: tuple[Verdict, ...] = ()
-    phases: tuple[Phase, ...] = ()
+
+
+class Stopwatch:
+    """Times the phases of a trial, from when it is made."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._spans: dict[str, tuple[float, float]] = {}
+
+    @property
+    def phases(self) -> dict[str, tuple[float, ...]]:
+        return dict(sorted(self._spans.copy().items(), key=lambda span: (span[1][0], span[0].count("/"))))
+
+    def lap(self, name: str, since: float | None = None) -> None:
+        since = since or self._start
+        self._spans[name] = round(since - self._start, 4), round(time.monotonic() - since, 4)
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        since = time.monotonic()
+        try:
+            yield
+        finally:
+            self.lap(name, since)
 
 
 def take_turn(stage: Stage, timeout: float) -> Outcome:

@@ -1,5 +1,6 @@
 """One trial from start to finish: lay out the workspace, run the agent, keep the evidence, judge."""
 
+import collections
 import contextlib
 import functools
 import json
@@ -25,7 +26,7 @@ from evx.core.store import Store
 from evx.core.text import clip
 from evx.core.trace import Trace
 from evx.core.trial import Artifact, Ending, Status, Trial, Verdict
-from evx.core.turns import Outcome, take_turn
+from evx.core.turns import Outcome, Stopwatch, take_turn
 
 DISK_FULL = "The disk was full, so the outcome says nothing about the agent."
 _CHECK = "check/"  # Starts the names of what the checks keep, which a regrade replaces.
@@ -49,11 +50,8 @@ class Workshop:
         self._arms = {arm.id: arm for arm in plan.arms}
         self._layouts = functools.lru_cache(8)(lambda *layers: trees.Layout(store, layers))
         self._laying = threading.Lock()
-        self._members: dict[str | None, list[str]] = {}
-        for slot in plan.slots:
-            self._members.setdefault(slot.lane, []).append(slot.id)
+        self._lane_sizes = collections.Counter(slot.lane for slot in plan.slots)
         self._lanes: dict[str, tuple[Place, contextlib.ExitStack]] = {}
-        self._ending: list[threading.Thread] = []
 
     def work(self, order: Order) -> Trial:
         task, arm = self._tasks[order.slot.task], self._arms[order.slot.arm]
@@ -72,12 +70,16 @@ class Workshop:
             trees.Layout(self.store, (task.files, control.overlay)).write(folder / "workspace")
             return self._judged(blank, task, Subject(trace=Trace(answer=control.answer)), folder)
 
+    def leave(self, lane: str) -> None:
+        """The lane has no slot left. Tear down what its trials shared."""
+        if lane in self._lanes:
+            self._lanes.pop(lane)[1].close()
+
     def close(self) -> None:
-        """After the last order: end the lanes that are still open, and wait for those that are ending."""
-        for lane in list(self._lanes):
-            self._end_lane(lane)
-        for thread in self._ending:
-            thread.join()
+        """After the last order."""
+        with contextlib.ExitStack() as stack:
+            for lane in self._lanes:
+                stack.callback(self.leave, lane)
 
     @contextlib.contextmanager
     def _place(self, order: Order) -> Iterator[Place]:
@@ -88,24 +90,14 @@ class Workshop:
             return
         if lane not in self._lanes:
             stack = contextlib.ExitStack()
-            place = Place(stack.enter_context(trial_folder(self.scratch)), len(self._members[lane]))
+            place = Place(stack.enter_context(trial_folder(self.scratch)), self._lane_sizes[lane])
             self._lanes[lane] = stack.enter_context(place), stack
         place = self._lanes[lane][0]
         remove(_restored(place.folder / "workspace"))
-        try:
-            yield place
-        finally:
-            if order.slot.id == self._members[lane][-1]:
-                self._end_lane(lane)
-
-    def _end_lane(self, lane: str) -> None:
-        """In the background, so that a long teardown cannot keep a finished trial from the journal."""
-        thread = threading.Thread(target=self._lanes.pop(lane)[1].close, name="evx-lane")
-        thread.start()
-        self._ending.append(thread)
+        yield place
 
     def _try(self, order: Order, task: Task, arm: Arm, place: Place) -> Trial:
-        folder, job = place.folder, registry.get("job", self.plan.job)
+        folder, job, clock = place.folder, registry.get("job", self.plan.job), Stopwatch()
         with self._laying:
             layout = self._layouts(task.files, arm.overlay)
         stamps = layout.write(folder / "workspace")
@@ -118,10 +110,12 @@ class Workshop:
                 stage = self._stage(order, task, arm, folder, evidence)
                 if provision := getattr(job, "provision", None):
                     stage = attrs.evolve(stage, provision=provided.enter_context(provision(stage)))
+                clock.lap("setup")
                 if drive := getattr(job, "drive", None):
-                    outcome: Outcome = drive(attrs.evolve(stage, place=place))
+                    outcome: Outcome = drive(attrs.evolve(stage, place=place), clock)
                 else:
-                    outcome = take_turn(stage, self.plan.limits.timeout_seconds)
+                    with clock.phase("agent"):
+                        outcome = take_turn(stage, self.plan.limits.timeout_seconds)
             except Exception as error:  # A job, harness or sandbox that breaks says nothing about the agent.
                 if out_of_space(error):
                     raise
@@ -141,7 +135,7 @@ class Workshop:
                 exit_code=outcome.exit_code,
                 folder=str(folder),
                 seconds=round(outcome.seconds, 4),
-                phases=outcome.phases,
+                phases=clock.phases,
                 model=outcome.trace.model,
                 usage=outcome.trace.usage,
                 treated=outcome.trace.treated,
@@ -150,7 +144,9 @@ class Workshop:
             )
             if outcome.verdict or outcome.ending is not Ending.FINISHED:
                 return trial
-            return self._judged(trial, task, Subject(trace=outcome.trace, facts=stage.provision.facts), folder)
+            with clock.phase("judge"):
+                trial = self._judged(trial, task, Subject(trace=outcome.trace, facts=stage.provision.facts), folder)
+            return attrs.evolve(trial, phases=clock.phases)
 
     def _stage(self, order: Order, task: Task, arm: Arm, folder: Path, evidence: "_Evidence") -> Stage:
         harness: Harness = registry.get("harness", arm.harness)
