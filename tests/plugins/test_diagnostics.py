@@ -22,6 +22,7 @@ def test_every_built_in_plugin_loads(user):
         "claude",
         "codex",
         "command",
+        "demo",
         "opencode",
         "pi",
     }
