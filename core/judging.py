@@ -1,18 +1,23 @@
 """`judge`, the only way to a verdict, and the protocol that every kind of check shares."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, Literal, Protocol
+from typing import IO, Any, Protocol
 
 import attrs
 
 from evx.core import registry
-from evx.core.errors import describe, out_of_space
-from evx.core.plan import Check
+from evx.core.asking import Answers, Ask, Backend, Bill, Outcomes, Question, open_backend, settle
+from evx.core.codec import camel
+from evx.core.errors import EvxError
+from evx.core.plan import Check, Plan
 from evx.core.process import Runner
 from evx.core.text import clip
 from evx.core.trace import Trace
 from evx.core.trial import Ending, Status, Verdict
+
+__all__ = ["Backend", "Question", "Site", "Subject", "Verifier", "blame", "judge", "overall"]
 
 
 @attrs.frozen(kw_only=True)
@@ -35,41 +40,33 @@ class Subject:
     answers: Mapping[str, Any] = attrs.Factory(dict)  # To the questions that this check declared, by their ids.
 
 
-@attrs.frozen(kw_only=True)
-class Question:
-    id: str
-    kind: Literal["yes_no", "choice", "rubric"]
-    text: str
-    options: tuple[str, ...] = ()
-
-
 class Verifier(Protocol):
-    """A verifier may also have `questions(subject, check) -> Sequence[Question]`, to be answered before `verify`."""
+    """A verifier may also have `ask(subject, check) -> Ask | None`. The answers reach `verify` in the subject.
+
+    Where the evidence is windowed, `verify` is called for each window and the worst verdict stands.
+    """
 
     def verify(self, subject: Subject, check: Check) -> Verdict:
         """FAILED only for the agent's fault. An exception becomes ERRORED."""
 
 
-class Backend(Protocol):
-    def answer(self, subject: Subject, questions: Sequence[Question]) -> Mapping[str, Any]:
-        """One request for all the questions. Returns the answers by question id."""
+def judge(
+    subject: Subject, checks: Sequence[Check], backend: Backend | str | None = None, plan: Plan | None = None
+) -> tuple[Verdict, ...]:
+    """One verdict for each check. The questions for one backend go to it together, redacted with what `plan` knows.
 
-
-def judge(subject: Subject, checks: Sequence[Check], backend: Backend | None = None) -> tuple[Verdict, ...]:
-    """One verdict for each check. The questions of all checks go to the backend together."""
-    asked = [_guarded(_questions, subject, check) for check in checks]
-    packed = [
-        attrs.evolve(question, id=f"{check.name}.{question.id}")
-        for check, questions in zip(checks, asked, strict=True)
-        if not isinstance(questions, Verdict)
-        for question in questions
-    ]
-    answers = _guarded(_ask, backend, subject, packed) if packed else {}
-    verdicts = [_guarded(_verify, subject, *each, answers) for each in zip(checks, asked, strict=True)]
-    return tuple(
-        attrs.evolve(verdict, check=check.name, reason=clip(verdict.reason))
-        for check, verdict in zip(checks, verdicts, strict=True)
-    )
+    `backend` serves the checks that do not name their own in the option `backend`.
+    """
+    steps = [_Step(check) for check in checks]
+    verdicts: dict[_Step, Verdict] = {}
+    for own in dict.fromkeys(step.backend for step in steps):
+        group, bill = [step for step in steps if step.backend == own], Bill()
+        opener = functools.partial(_opened, own or backend)
+        for step, verdict in zip(group, settle(subject, group, opener, bill, _OUTCOMES, plan), strict=True):
+            verdicts[step] = (
+                _labelled(verdict, bill, step is next(each for each in group if each.asked)) if step.asked else verdict
+            )
+    return tuple(attrs.evolve(verdicts[step], check=step.name, reason=clip(verdicts[step].reason)) for step in steps)
 
 
 def overall(verdicts: Sequence[Verdict]) -> Verdict:
@@ -86,39 +83,41 @@ def blame(ending: Ending) -> Status:
     return Status.ERRORED if ending is Ending.OUTAGE else Status.SKIPPED
 
 
-def _guarded(step: Callable[..., Any], *arguments: object) -> Any:
-    try:
-        return step(*arguments)
-    except Exception as error:  # A broken check says nothing about the agent.
-        if out_of_space(error):
-            raise
-        return Verdict(Status.ERRORED, reason=describe(error))
+class _Step:
+    def __init__(self, check: Check) -> None:
+        self.check, self.name, self.asked = check, check.name, False
+        self.backend = own if isinstance(own := check.options.get("backend"), str) else None
+
+    def ask(self, subject: Subject) -> Ask | Verdict:
+        declare = getattr(registry.get("verifier", self.check.verifier), "ask", None)
+        ask: Ask | None = declare(subject, self.check) if declare else None
+        self.asked = bool(ask and ask.questions)
+        return ask if ask and self.asked else self.conclude(subject, {})
+
+    def conclude(self, subject: Subject, answers: Answers) -> Verdict:
+        answered = attrs.evolve(subject, answers=answers) if answers else subject
+        verdict = registry.get("verifier", self.check.verifier).verify(answered, self.check)
+        if not isinstance(verdict, Verdict) or not isinstance(verdict.status, Status):
+            raise TypeError(f"the verifier {self.check.verifier} returned no Verdict")
+        return verdict
 
 
-def _questions(subject: Subject, check: Check) -> list[Question]:
-    declare = getattr(registry.get("verifier", check.verifier), "questions", None)
-    return list(declare(subject, check)) if declare else []
-
-
-def _ask(backend: Backend | None, subject: Subject, questions: list[Question]) -> Mapping[str, Any] | Verdict:
+def _opened(backend: Backend | str | None) -> Backend:
     if backend is None:
-        return Verdict(Status.ERRORED, reason="The check asks a model, and no backend was named.")
-    return backend.answer(subject, questions)
+        raise EvxError("backend_missing", "The check asks a model, and no backend was named.")
+    return open_backend(backend) if isinstance(backend, str) else backend
 
 
-def _verify(
-    subject: Subject, check: Check, asked: list[Question] | Verdict, answers: Mapping[str, Any] | Verdict
-) -> Verdict:
-    if isinstance(asked, Verdict):
-        return asked
-    if asked:
-        if isinstance(answers, Verdict):
-            return answers
-        own = {question.id: answers.get(f"{check.name}.{question.id}") for question in asked}
-        if missing := [id for id, answer in own.items() if answer is None]:
-            return Verdict(Status.ERRORED, reason=f"The backend did not answer {', '.join(missing)}.")
-        subject = attrs.evolve(subject, answers=own)
-    verdict = registry.get("verifier", check.verifier).verify(subject, check)
-    if not isinstance(verdict, Verdict) or not isinstance(verdict.status, Status):
-        raise TypeError(f"the verifier {check.verifier} returned no Verdict")
-    return verdict
+def _labelled(verdict: Verdict, bill: Bill, first: bool) -> Verdict:
+    """Each verdict names its judge, and the first one carries the cost of the request that they shared."""
+    if bill.backend is None:
+        return verdict
+    usage = {camel(key): value for key, value in bill.to_dict().items() if key != "backend"}
+    metrics = verdict.metrics | {"backend": bill.backend} | ({"backendUsage": usage} if first else {})
+    return attrs.evolve(verdict, metrics=metrics, reason=f"{verdict.reason} (judge: {bill.backend})".lstrip())
+
+
+_OUTCOMES = Outcomes[Verdict](
+    errored=lambda _, reason: Verdict(Status.ERRORED, reason=reason),
+    worst=lambda verdicts: overall(sorted(verdicts, key=lambda verdict: verdict.score or 0)),
+)

@@ -1,12 +1,16 @@
 """What a redactor is. `kit.redaction` applies them, and `sightings` remembers what they knew."""
 
+from __future__ import annotations
+
 import functools
 import importlib
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from evx.core import registry
-from evx.core.plan import Plan
+
+if TYPE_CHECKING:
+    from evx.core.plan import Plan
 
 REACH = 32 << 10  # The bytes on either side of a secret's start that a redactor is sure to be shown.
 

@@ -1,14 +1,19 @@
 """The credential of each harness in the plan: its provider's key, or the tokens in its login file."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from evx.core import registry
 from evx.core.errors import EvxError
 from evx.core.hookspecs import hookimpl
-from evx.core.plan import Plan
 from evx.plugins.redactors.names import is_secret
+
+if TYPE_CHECKING:
+    from evx.core.plan import Plan
 
 _FIELD = re.compile(r'"([^"\\]+)"\s*:\s*"((?:[^"\\]|\\/)+)"')
 _TOKEN = re.compile(r"[\w.+/=~-]{32,}")

@@ -1,13 +1,18 @@
 """The values of variables that are named like secrets, or that the plan names."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from evx.core.hookspecs import hookimpl
-from evx.core.plan import Plan
 from evx.plugins.redactors.names import is_secret, is_setting
+
+if TYPE_CHECKING:
+    from evx.core.plan import Plan
 
 _FLAG = re.compile(r"(?is).{0,3}|true|false|none|null|auto|always|never")
 _PLAIN_URL = re.compile(r"\w+://[^/@?#]+[^@?#]{0,16}")

@@ -15,7 +15,7 @@ import tracemalloc
 from pathlib import Path
 
 from evx.core.kit.redaction import Redaction
-from evx.core.kit.redaction.masking import Withheld
+from evx.core.screening.masking import Withheld
 from tests.support import tools
 from tests.support.secrets import SPELLINGS, noise, recognisable, survives
 

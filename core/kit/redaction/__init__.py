@@ -1,6 +1,7 @@
 """Applies the redactors to whatever leaves a record."""
 
-from evx.core.kit.redaction.applying import OMITTED, Copy, Redaction
-from evx.core.kit.redaction.masking import Withheld
+from evx.core.kit.redaction.applying import Copy, Redaction
+from evx.core.screening import OMITTED
+from evx.core.screening.masking import Withheld
 
 __all__ = ["OMITTED", "Copy", "Redaction", "Withheld"]

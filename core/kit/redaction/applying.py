@@ -1,15 +1,13 @@
 """The one way out of a record. Whatever leaves one, as a file, a text or a value, passes through a `Redaction`."""
 
-import codecs
 import collections
 import enum
 import functools
 import hashlib
-import itertools
 import json
 import re
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -17,19 +15,13 @@ import attrs
 
 from evx.core import registry, sightings
 from evx.core.codec import STORED, camel
-from evx.core.errors import EvxError
-from evx.core.kit.redaction.encoded import find_within
-from evx.core.kit.redaction.masking import Withheld, mask_of, masked, merged
 from evx.core.plan import Plan
-from evx.core.redaction import REACH, Span, known_values
-from evx.core.spellings import Known
+from evx.core.screening import OMITTED, Screen
+from evx.core.screening.masking import Withheld, mask_of, merged
 from evx.core.store import chunks, replacing
 from evx.core.trial import Artifact, Status
 
 T = TypeVar("T")
-KNOWN = "known-value"
-OMITTED = "[OMITTED: it may hold a secret]"
-_CLIPPED = re.compile(rb"\[\+[0-9,]+ characters\]")
 _OWN_WORD = re.compile(f"(?i:{'|'.join(Status)})|[0-9]{{1,3}}".encode())
 _OWN_FIELD = re.compile("id|schema|sha256|status|.*(?:Id|Digest|Sha256|At)")
 
@@ -53,16 +45,8 @@ class Copy:
     reason: str | None = None  # Why it was omitted.
 
 
-class Redaction:
-    """Every installed redactor, and the values that are known to be secret. `counts` adds up what it has replaced."""
-
-    def __init__(self, values: Iterable[str] = (), plan: Plan | None = None) -> None:
-        self.counts: collections.Counter[str] = collections.Counter()
-        self._redactors = dict(zip(registry.names("redactor"), registry.every("redactor"), strict=True))
-        self._known = Known({*values, *known_values(plan)})
-        texts = {each for value in self._known.values for each in (value, json.dumps(value)[1:-1])}
-        self._wholes = [text.encode(errors="backslashreplace")[:REACH] for text in texts]
-        self._strings = functools.lru_cache(4096)(self._string)
+class Redaction(Screen):
+    """A screen that also knows a record's files and evx's own documents."""
 
     @classmethod
     def of(cls, folder: Path | None) -> "Redaction":
@@ -71,10 +55,6 @@ class Redaction:
             return cls()
         plan = STORED.typed(json.loads((folder / "plan.json").read_bytes()) | {"slots": []}, Plan)
         return cls(sightings.recall(folder), plan)
-
-    def stream(self, stream: Iterable[bytes]) -> Iterator[bytes]:
-        """The redacted bytes, in flat memory. It may raise Withheld at any point: send nothing before it ends."""
-        return masked(_decodable(stream), self._find, self.counts)
 
     def file(self, source: Path, target: Path, sha256: str | None = None) -> Copy:
         """Write a copy, or nothing if none is safe or the source is not the one with that hash."""
@@ -110,19 +90,6 @@ class Redaction:
     def versions(self) -> dict[str, str]:
         return {name: registry.packages("redactor", name)[0] for name in self._redactors}
 
-    def text(self, text: str) -> str:
-        """Text from an agent, a verifier or a user. Where no copy is safe, a note takes its place."""
-        clean, counts = self._strings(text)
-        if counts:
-            self.counts.update(counts)
-        return clean
-
-    def value(self, value: Any) -> Any:
-        """Plain JSON data from outside. Only strings change. Raises Withheld if that is not enough."""
-        data = json.dumps(value).encode()
-        clean = b"".join(self.stream([b"[", data, b"]"]))[1:-1]
-        return value if clean == data else json.loads(clean)
-
     def document(self, document: T) -> T:
         """One of evx's own values, such as a result. Its keys, figures, ids, hashes and fixed words stay as they are.
 
@@ -137,7 +104,7 @@ class Redaction:
     def prose(self, text: str) -> str:
         """evx's own sentences, which may quote others. A verdict word or a small figure stays, whatever it equals."""
         data, pieces, at = text.encode(errors="backslashreplace"), list[bytes](), 0
-        for span in merged(self._find(data)):
+        for span in merged(self.find(data)):
             if not _OWN_WORD.fullmatch(data, span.start, span.end):
                 pieces += data[at : span.start], mask_of(span.kind).encode()
                 at = span.end
@@ -163,50 +130,6 @@ class Redaction:
             if (redacted := self.text(entry)) != OMITTED:
                 clean |= {key: each} if redacted == entry else json.loads(redacted)
         return clean
-
-    def _string(self, text: str) -> tuple[str, collections.Counter[str]]:
-        counts: collections.Counter[str] = collections.Counter()
-        try:
-            clean = b"".join(masked([text.encode(errors="backslashreplace")], self._find, counts))
-        except Withheld:
-            return OMITTED, collections.Counter(omitted=1)
-        return clean.decode(errors="replace") if counts else text, counts
-
-    def _find(self, data: bytes) -> Iterator[Span]:
-        for spelling in self._known.candidates(data):
-            yield from (Span(start, end, KNOWN) for start, end in spelling.find(data))
-        yield from self._cut_short(data)
-        yield from find_within(self._by_look, data)
-
-    def _cut_short(self, data: bytes) -> Iterator[Span]:
-        """The start of a value whose end was taken by `clip`, or by the limit on a stream."""
-        cuts = [(max(0, found.start() - 1), 4) for found in _CLIPPED.finditer(data)] + [(len(data), 12)]
-        for (end, least), whole in itertools.product(cuts, self._wholes):
-            start = data.find(whole[:least], max(0, end - len(whole) + 1), end)
-            while start >= 0 and not whole.startswith(data[start:end]):
-                start = data.find(whole[:least], start + 1, end)
-            if start >= 0:
-                yield Span(start, end, KNOWN)
-
-    def _by_look(self, data: bytes) -> Iterator[Span]:
-        for name, redactor in self._redactors.items():
-            try:
-                yield from redactor.find(data) if hasattr(redactor, "find") else ()
-            except Exception as error:  # Its message could quote the text.
-                message = f'The redactor "{name}" failed with a {type(error).__name__}.'
-                raise EvxError("plugin_broken", message, fix="Upgrade or uninstall its package.") from None
-
-
-def _decodable(stream: Iterable[bytes]) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for chunk in stream:
-            if "\0" in decoder.decode(chunk):
-                raise UnicodeError
-            yield chunk
-        decoder.decode(b"", final=True)
-    except UnicodeError:
-        raise Withheld("It is not UTF-8 text, so it cannot be inspected.") from None
 
 
 def _own_key(key: str, value: object) -> bool:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import strategies as st
 
 from evx.core.kit.redaction import Redaction
-from evx.core.kit.redaction.masking import Withheld
+from evx.core.screening.masking import Withheld
 from evx.core.spellings import Known, read_back
 from evx.core.text import clip
 from tests.support.secrets import SPELLINGS, noise, recognisable, survives
