@@ -26,6 +26,8 @@ from evx.core.trial import Ending, Trial
 T = TypeVar("T")
 _RESERVE_BYTES = 8 << 20
 _UNMEASURED = (Ending.OUTAGE, Ending.INTERRUPTED)
+WORKER_LOST = "Its worker was lost"  # Starts the reason of such a try.
+MAX_LOSSES = 3  # Of one slot. The trial itself may be what kills its worker.
 
 
 @attrs.frozen(kw_only=True)
@@ -63,12 +65,14 @@ class Spend:
     known: float = 0
     dearest: float = 0
     unpriced: int = 0  # Tries that ran and have no cost on record. Outages and cancellations do not count.
+    lost: int = 0  # Tries that went down with their worker, at an unknown cost.
 
     def add(self, trial: Trial) -> None:
         cost = trial.usage.cost_usd
         self.known += cost or 0
         self.dearest = max(self.dearest, cost or 0)
         self.unpriced += cost is None and trial.ending.started and trial.ending not in _UNMEASURED
+        self.lost += trial.reason.startswith(WORKER_LOST)
 
 
 @attrs.define(kw_only=True)
@@ -102,8 +106,10 @@ class Run:
 
     def will_retry(self, trial: Trial) -> bool:
         """Only when the agent could not be measured. A failed trial is never rolled again."""
-        outages = sum(earlier.ending is Ending.OUTAGE for earlier in self.tries.get(trial.id, ()))
-        return trial.ending is Ending.OUTAGE and outages <= self.plan.limits.retries
+        outages = [earlier for earlier in self.tries.get(trial.id, ()) if earlier.ending is Ending.OUTAGE]
+        losses = sum(earlier.reason.startswith(WORKER_LOST) for earlier in outages)
+        allowed = losses <= MAX_LOSSES and len(outages) - losses <= self.plan.limits.retries
+        return trial.ending is Ending.OUTAGE and allowed
 
     @property
     def settled(self) -> bool:
@@ -122,10 +128,7 @@ class Record:
     @classmethod
     def open(cls, folder: Path) -> "Record":
         """Read a run. Use `writing` to add to it."""
-        folder = folder.parent if folder.name == "result.json" else folder
-        if not (folder / "run.json").is_file():
-            fix = "Name the output folder of a run. If it was killed before that folder appeared, start it again."
-            raise EvxError("run_not_found", f"{folder} holds no run.", fix=fix)
+        folder = run_folder(folder)
         header, plan = parse(folder / "run.json", Header), parse(folder / "plan.json", Plan)
         if _digest(json.loads((folder / "plan.json").read_bytes())) != header.plan_digest:
             raise EvxError("record_damaged", f"{folder / 'plan.json'} was changed after the run began.")
@@ -230,12 +233,24 @@ class Record:
             file.seek(self._length)
             for data in file:
                 if data.endswith(b"\n"):
-                    self.run.take(_parsed(data, Line, f"{self._journal}, at byte {self._length},"))
+                    self.run.take(parsed(data, Line, f"{self._journal}, at byte {self._length},"))
                     self._length += len(data)
 
 
+def run_folder(path: Path) -> Path:
+    """The folder of the run that a user named, by that folder or by its result."""
+    folder = path.parent if path.name == "result.json" else path
+    if not (folder / "run.json").is_file():
+        fix = "Name the output folder of a run. If it was killed before that folder appeared, start it again."
+        raise EvxError("run_not_found", f"{folder} holds no run.", fix=fix)
+    for name in ("plan.json", "journal.jsonl"):
+        if not (folder / name).is_file():
+            raise EvxError("record_damaged", f"{folder / name} is missing.", fix="Get an undamaged copy of the run.")
+    return folder
+
+
 def parse(path: Path, kind: type[T]) -> T:
-    return _parsed(path.read_bytes(), kind, str(path))
+    return parsed(path.read_bytes(), kind, str(path))
 
 
 def write(path: Path, value: object) -> None:
@@ -260,7 +275,7 @@ def free_bytes(path: Path) -> int:
     return shutil.disk_usage(path).free
 
 
-def _parsed(text: bytes, kind: type[T], source: str) -> T:
+def parsed(text: bytes, kind: type[T], source: str) -> T:
     try:
         data = json.loads(text)
         require_schema(data, kind, source)

@@ -5,6 +5,7 @@ whose runs gather in a record root may also have `current(root, experiments) -> 
 """
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -32,10 +33,12 @@ class Phrase:
         return self.filled(self.text)
 
     def filled(self, wording: str) -> str:
-        return wording.format_map(self.values) if self.values else wording
+        return re.sub(r"\{(\w+)\}", lambda hole: self.values.get(hole[1], hole[0]), wording)
 
 
 def phrase(text: str, /, **values: object) -> Phrase:
+    """`{s}` is the plural ending that goes with `n`."""
+    values |= {"s": "s" * (values["n"] != 1)} if "n" in values else {}
     return Phrase(text, {key: f"{each:,}" if isinstance(each, int) else str(each) for key, each in values.items()})
 
 
