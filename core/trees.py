@@ -89,7 +89,7 @@ class Layout:
         try:
             for path, info in walk(workspace):
                 gone.pop(path, None)
-                if stamps.get(path) == _stamp(info):
+                if stamps.get(path) == stamp(info):
                     continue
                 size += info.st_size
                 if size > MAX_CHANGED_BYTES or len(changed) >= MAX_CHANGED_ENTRIES:
@@ -117,7 +117,7 @@ class Layout:
                     content = content[os.write(descriptor, content) :]
             os.fchmod(descriptor, entry.mode)
             os.utime(descriptor, ns=(_START_NS, _START_NS if entry.modified_ns is None else entry.modified_ns))
-            return _stamp(os.fstat(descriptor))
+            return stamp(os.fstat(descriptor))
         finally:
             os.close(descriptor)
 
@@ -189,5 +189,5 @@ def _merged(trees: Iterable[Tree]) -> dict[str, Entry]:
     return kept
 
 
-def _stamp(info: os.stat_result) -> Stamp:
+def stamp(info: os.stat_result) -> Stamp:
     return info.st_ino, info.st_size, info.st_mode, info.st_mtime_ns, info.st_ctime_ns

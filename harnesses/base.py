@@ -29,6 +29,7 @@ class AgentCli:
     inherited: tuple[str, ...] = ()
     attaches_mcp = True
     can_be_read_only = True
+    skills_folder = ".agents/skills"  # In the workspace.
 
     def default_url(self, arm: Arm) -> str | None:
         raise NotImplementedError

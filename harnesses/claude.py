@@ -28,6 +28,7 @@ class Claude(AgentCli):
     package = "@anthropic-ai/claude-code"
     context = staticmethod(loads)
     hook_formats = FORMATS
+    skills_folder = ".claude/skills"
     efforts = ("low", "medium", "high", "xhigh", "max")
     inherited = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
 
@@ -44,7 +45,9 @@ class Claude(AgentCli):
     def command(self, setting: Setting) -> Command:
         arm, provider = setting.arm, setting.provider
         # The workspace's instructions and skills load, since they may be what is tested. Its hooks and servers do not.
-        flags = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence", "--strict-mcp-config"]
+        flags = ["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]
+        flags += [] if setting.resumable else ["--no-session-persistence"]
+        flags += [f"--resume={setting.resume}"] if setting.resume else []
         flags += ["--setting-sources", "project", "--settings", json.dumps(_SETTINGS)]
         # bypassPermissions would be simpler, but is refused to root.
         flags += ["--permission-mode", "dontAsk"]
@@ -77,7 +80,7 @@ class Claude(AgentCli):
         for item in transcript.read(lines):
             match item:
                 case {"type": "system", "subtype": "init", "model": str(model)}:
-                    transcript.model = model
+                    transcript.model, transcript.conversation = model, item.get("session_id")
                     down = [each["name"] for each in item.get("mcp_servers", ()) if each["status"] == "failed"]
                     transcript.outage = f"the MCP server {down[0]} did not start" if down else None
                 case {"type": "system", "subtype": "api_retry"}:

@@ -41,6 +41,7 @@ class Codex(AgentCli):
     package = "@openai/codex"
     context = staticmethod(loads)
     hook_formats = FORMATS
+    hides_commands_unconfined = True  # Under its own sandbox, some commands that fail leave no event.
 
     def default_url(self, arm: Arm) -> str:
         return _URL
@@ -72,15 +73,13 @@ class Codex(AgentCli):
             settings["model_reasoning_effort"] = arm.effort
         if arm.write:
             settings["sandbox_workspace_write.network_access"] = True  # Without it, even loopback is closed.
-        flags = ["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-rules"]
+        flags = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"]
+        flags += [] if setting.resumable else ["--ephemeral"]
         flags += [f"--model={arm.model}"] if arm.model else []
         # Codex's own sandbox cannot always start inside another, and it hides some failed commands from the stream.
         unneeded = setting.confined and (arm.write or setting.read_only)
-        flags += [
-            "--sandbox",
-            "danger-full-access" if unneeded else "workspace-write" if arm.write else "read-only",
-            "-",
-        ]
+        flags += ["--sandbox", "danger-full-access" if unneeded else "workspace-write" if arm.write else "read-only"]
+        flags += ["resume", "--", setting.resume, "-"] if setting.resume else ["-"]
         setting.write_file(
             ".codex/config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items())
         )
@@ -91,6 +90,8 @@ class Codex(AgentCli):
         transcript = Transcript(arm.model)
         for event in transcript.read(lines):
             match event:
+                case {"type": "thread.started", "thread_id": id}:
+                    transcript.conversation = id
                 case {"type": "error", "message": str(message)}:  # A retry. It stands only if nothing follows.
                     transcript.provider_error = message
                     transcript.note("notice", message)

@@ -39,6 +39,7 @@ class OpenCode(RoutingCli):
         flags = ["run", "--pure", "--format", "json", "--title", "trial", "--auto", f"--model={'/'.join(route(arm))}"]
         flags += ["--dir", setting.workspace, "--print-logs", "--log-level", "WARN"]
         flags += [f"--variant={arm.effort}"] if arm.effort else []
+        flags += [f"--session={setting.resume}"] if setting.resume else []
         env = {f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF}
         env["OPENCODE_CONFIG_CONTENT"] = json.dumps(_config(setting))
         if provider.key:  # The default plugins are what signs in by subscription.
@@ -58,6 +59,7 @@ class OpenCode(RoutingCli):
             match event:
                 case {"type": "step_start"}:
                     transcript.complete, transcript.provider_error = False, None
+                    transcript.conversation = transcript.conversation or event.get("sessionID")
                 case {"type": "text", "part": {"text": str(text)}}:
                     transcript.answer = text
                     transcript.note("message", text)

@@ -31,7 +31,8 @@ class Pi(RoutingCli):
 
     def command(self, setting: Setting) -> Command:
         arm, key, (provider, model) = setting.arm, setting.provider.key, route(setting.arm)
-        flags = ["-p", "--mode", "json", "--no-session", "--offline", "--no-extensions", "--no-prompt-templates"]
+        flags = ["-p", "--mode", "json", "--offline", "--no-extensions", "--no-prompt-templates"]
+        flags += ["--session", setting.resume] if setting.resume else [] if setting.resumable else ["--no-session"]
         flags += ["--no-themes", "--provider", provider, "--model", model]
         flags += ["--thinking", arm.effort] if arm.effort else []
         flags += [] if arm.write else ["--tools", "read,grep,find,ls"]
@@ -48,6 +49,8 @@ class Pi(RoutingCli):
         replies: list[Usage] = []  # From `message_end` alone: three other events repeat each usage.
         for event in transcript.read(lines):
             match event:
+                case {"type": "session", "id": id}:
+                    transcript.conversation = id
                 case {"type": "agent_start" | "agent_end" as edge}:
                     transcript.complete = edge == "agent_end"
                 case {"type": "message_end", "message": {"role": "assistant", "stopReason": "error"} as message}:

@@ -33,6 +33,7 @@ class Transcript:
     def __init__(self, model: str | None) -> None:
         self.model = model
         self.answer = ""
+        self.conversation: str | None = None
         self.usage = Usage()
         self.complete = False
         self.failure: str | None = None
@@ -89,6 +90,7 @@ class Transcript:
             events=tuple(self._events),
             usage=priced(self.usage, self.model),
             model=self.model,
+            conversation=self.conversation if isinstance(self.conversation, str) else None,
             complete=self.complete,
             failure=failure,
             outage=self.outage or outage,

@@ -82,7 +82,7 @@ class CloudSandbox(abc.ABC):
         reach = egress(stage.arm, stage.provider, (*options.hosts, *stage.provision.hosts), self.ports)
         withheld = stage.provider.key if reach.headers else None
         env = {name: value for name, value in setting.env.items() if value.strip() != withheld}
-        with self.machine(options, reach, stage.run_id, lifetime(stage)) as machine:
+        with stage.holding("machine", lambda: self.machine(options, reach, stage.run_id, lifetime(stage))) as machine:
             yield GuestSession(stage, machine, attrs.evolve(setting, env=env, provider=reach.provider))
 
 

@@ -25,6 +25,7 @@ from evx.plugins.sandboxes.containers.sandbox import (
     Options,
     Template,
     Text,
+    build_parts,
     refuse_copy_of_all,
 )
 from evx.plugins.sandboxes.guest import lifetime
@@ -85,10 +86,7 @@ class ComposeSandbox(ContainerSandbox):
 
     def template(self, engine: Engine, options: ComposeOptions, root: Path) -> Template:
         program, file, own = _program(engine), root / options.file, options.workspace_service
-        try:
-            model = json.loads(output([*program, "--file", str(file), "config", "--format", "json"]))
-        except EvxError as error:
-            raise EvxError(project.INVALID, f"{file} cannot be used. {error}", fix="Correct the file.") from None
+        model = _resolved(program, file)
         if own not in model["services"]:
             message = f'{file} has no service "{own}". {suggestion(own, model["services"])}'
             raise EvxError(project.INVALID, message, fix="Correct `workspaceService`.")
@@ -105,6 +103,24 @@ class ComposeSandbox(ContainerSandbox):
             else:
                 service["image"] = engine.image_id(service["image"])
         return ComposeTemplate(engine, model["services"][own]["image"], program, model, own)
+
+    def parts(self, engine: Engine, options: ComposeOptions, root: Path) -> Iterator[tuple[str, str | Path]]:
+        yield "file", root / options.file
+        for name, service in project.unescaped(_resolved(_program(engine), root / options.file))["services"].items():
+            if build := service.get("build"):
+                yield from build_parts(engine, name, Path(build["context"]), build.get("dockerfile", "Dockerfile"))
+            else:
+                yield name, engine.image_id(service["image"])
+            mounts = (mount for mount in service.get("volumes", ()) if mount["type"] == "bind")
+            yield from ((f"{name} mount {mount['target']}", Path(mount["source"])) for mount in mounts)
+
+
+def _resolved(program: tuple[str, ...], file: Path) -> Json:
+    try:
+        model: Json = json.loads(output([*program, "--file", str(file), "config", "--format", "json"]))
+    except EvxError as error:
+        raise EvxError(project.INVALID, f"{file} cannot be used. {error}", fix="Correct the file.") from None
+    return model
 
 
 def _program(engine: Engine) -> tuple[str, ...]:

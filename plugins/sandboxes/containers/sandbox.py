@@ -27,6 +27,7 @@ Text = Annotated[str, Range(1), Pattern(r"[^\x00]*", "text without NUL")]
 RUN_LABEL, TRIAL_LABEL = "evx.run", "evx.trial"
 # Both engines would pass on the user's proxy, with any password in its address.
 NO_PROXIES = {case(f"{name}_proxy"): "" for name in ("http", "https", "ftp", "all") for case in (str.lower, str.upper)}
+_FROM = re.compile(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\w\S*)")
 _COPIES_ALL = re.compile(r'(?im)^\s*(COPY|ADD)\s+(?!.*--from)(--\S+\s+)*\[?\s*"?(\.|\./|\*|\./\*)"?[\s,]')
 
 
@@ -97,6 +98,9 @@ class ContainerSandbox:
     def template(self, engine: Engine, options: Any, root: Path) -> Template:
         raise NotImplementedError
 
+    def parts(self, engine: Engine, options: Any, root: Path) -> Iterator[tuple[str, str | Path]]:
+        raise NotImplementedError
+
     def validate(self, arm: Arm) -> None:
         WRITTEN.typed(arm.sandbox_options, self.options)
 
@@ -125,7 +129,8 @@ class ContainerSandbox:
     def open(self, stage: Stage) -> Iterator[Session]:
         template = self._settled(stage.arm, stage.plan.root)
         labels = {RUN_LABEL: stage.run_id, TRIAL_LABEL: secrets.token_hex(8)}
-        with Network(stage) as network, template.start(stage, labels) as container, contextlib.ExitStack() as stack:
+        machine = stage.holding("machine", lambda: template.start(stage, labels))
+        with Network(stage) as network, machine as container, contextlib.ExitStack() as stack:
             if stage.provision.hosts or _reaches_out(stage.arm, stage.provider):
                 flags = "--interactive", "--detach-keys=", "--user=0:0", f"--network=container:{container.id}"
                 shell = template.shell(labels, *flags)
@@ -134,6 +139,22 @@ class ContainerSandbox:
             direct = ",".join((setting.env["NO_PROXY"], *template.neighbours))
             setting = attrs.evolve(setting, env={**setting.env, "NO_PROXY": direct, "no_proxy": direct})
             yield GuestSession(stage, container, setting, network.observation)
+
+    def sources(self, arm: Arm, root: str) -> dict[str, str | Path]:
+        """What a trial's image is made from, by name: image ids and paths. Builds and starts nothing."""
+        options = WRITTEN.typed(arm.sandbox_options, self.options)
+        return dict(self.parts(engines.find(options.engine), options, Path(root)))
+
+    def preserve(self, stage: Stage, name: str) -> tuple[list[str], list[str]] | None:
+        """Save the container that the stage's place holds. Returns commands that enter it and that remove it."""
+        container: Container | None = stage.place.held.get("machine") if stage.place else None
+        if container is None:
+            return None
+        engine, image = container.engine, f"localhost/evx-kept:{name}"
+        labels = f"--change=LABEL {RUN_LABEL}=kept {TRIAL_LABEL}=kept"  # Or clearing the run would end its visitors.
+        engine.call("commit", labels, container.id, image)
+        flags = ["--rm", "-it", "--network=none", f"--workdir={stage.folder}/workspace", "--entrypoint=sh"]
+        return [engine.name, "run", *flags, image], [engine.name, "rmi", image]
 
     def clear(self, arm: Arm, run_id: str) -> None:
         engines.find(WRITTEN.typed(arm.sandbox_options, self.options).engine).sweep(f"{RUN_LABEL}={run_id}")
@@ -153,6 +174,9 @@ class ImageSandbox(ContainerSandbox):
     def template(self, engine: Engine, options: ImageOptions, root: Path) -> Template:
         return Template(engine, engine.image_id(options.image))
 
+    def parts(self, engine: Engine, options: ImageOptions, root: Path) -> Iterator[tuple[str, str | Path]]:
+        yield "image", engine.image_id(options.image)
+
 
 class DockerfileSandbox(ContainerSandbox):
     options = DockerfileOptions
@@ -161,6 +185,18 @@ class DockerfileSandbox(ContainerSandbox):
         context = (root / options.context).resolve()
         refuse_copy_of_all(context, context / options.dockerfile, root)
         return Template(engine, engine.build(context, context / options.dockerfile, None, {}))
+
+    def parts(self, engine: Engine, options: DockerfileOptions, root: Path) -> Iterator[tuple[str, str | Path]]:
+        yield from build_parts(engine, "image", root / options.context, options.dockerfile)
+
+
+def build_parts(engine: Engine, name: str, context: Path, dockerfile: str) -> Iterator[tuple[str, str | Path]]:
+    """The files of a build, and the ids of the base images that the engine has."""
+    yield f"{name} context", context
+    yield f"{name} Dockerfile", (file := context / dockerfile)
+    for base in _FROM.findall(file.read_text(errors="replace") if file.is_file() else ""):
+        with contextlib.suppress(EvxError):  # An earlier stage, or one that the build will pull.
+            yield f"{name} base {base}", engine.image_id(base)
 
 
 def _reaches_out(arm: Arm, provider: Provider) -> bool:

@@ -26,7 +26,7 @@ def pack(file: IO[bytes], items: Iterable[tuple[Path, Path, Owner]]) -> None:
                     member.mode |= 0o555 if member.mode & 0o100 else 0o444
                 return member
 
-            archive.add(source.resolve(), str(target), filter=owned)
+            archive.add(source, str(target), filter=owned)
     file.seek(0)
 
 

@@ -26,7 +26,7 @@ class Machine(Protocol):
 
 def lifetime(stage: Stage) -> int:
     """Seconds after which a machine ends by itself, in case evx is killed and never resumed."""
-    return int(stage.plan.limits.timeout_seconds) + _COPYING_SECONDS
+    return int(stage.plan.limits.timeout_seconds) * (stage.place.trials if stage.place else 1) + _COPYING_SECONDS
 
 
 def ask(machine: Machine, script: str) -> str:

@@ -37,10 +37,11 @@ sweep() {
 """
 
 
-def unpack(paths: Iterable[Path]) -> str:
+def unpack(paths: Iterable[Path], stale: Iterable[Path]) -> str:
     """Files keep the host's paths, which may lead through a folder that the image closes, such as /root."""
     above = sorted({str(parent) for path in paths for parent in path.parents})
-    return f'umask 022 && cd / && tar -xpf - && for each in {shlex.join(above)}; do chmod a+x "$each" || :; done'
+    opening = f'for each in {shlex.join(above)}; do chmod a+x "$each" || :; done'
+    return f"umask 022 && cd / && rm -rf {shlex.join(map(str, stale))} && tar -xpf - && {opening}"
 
 
 def launch(command: Command, folder: Path, search_path: Sequence[str], spared: str) -> str:
