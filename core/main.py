@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 
 from evx.core import __version__
 from evx.core.errors import Cancelled, EvxError, out_of_space, suggestion
@@ -10,7 +11,7 @@ from evx.core.errors import Cancelled, EvxError, out_of_space, suggestion
 def main() -> int:
     arguments = sys.argv[1:]
     try:
-        status = _dispatch(arguments)
+        status = dispatch(arguments)
         sys.stdout.flush()
         return status
     except EvxError as error:
@@ -25,7 +26,7 @@ def main() -> int:
         return _report(EvxError(code, str(error), fix=fix), arguments)
 
 
-def _dispatch(arguments: list[str]) -> int:
+def dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else "--help"
     if first == "--version":
         print(f'{{"version": "{__version__}"}}' if "--json" in arguments else f"evx {__version__}")
@@ -38,8 +39,7 @@ def _dispatch(arguments: list[str]) -> int:
         print(_help(commands))
         return 0
     if first not in commands:
-        nearest = suggestion(first, ["--help", "--version"] if first.startswith("-") else commands)
-        raise EvxError("usage", f'"{first}" is not a command. {nearest}', fix=["evx", "--help"])
+        raise unknown_command("evx", first, ["--help", "--version"] if first.startswith("-") else commands)
     return int(registry.get("command", first).run(arguments[1:]))
 
 
@@ -52,19 +52,19 @@ def _help(commands: list[str]) -> str:
         except EvxError as error:
             return f"Unavailable. {error}"
 
-    width = max(map(len, commands), default=0)
-    return "\n".join(
-        [
-            "Usage: evx [--version] COMMAND [ARGS]...",
-            "",
-            "Can a coding agent really use this product, and did this change help?",
-            "",
-            "Commands:",
-            *(f"  {name:{width}}  {summary(name)}" for name in commands),
-            "",
-            "Start with `evx demo`. Every command takes --help and --json.",
-        ]
-    )
+    about = "Can a coding agent really use this product, and did this change help?"
+    listing = menu("evx [--version]", about, {name: summary(name) for name in commands})
+    return f"{listing}\n\nStart with `evx demo`. Every command takes --help and --json."
+
+
+def menu(program: str, about: str, summaries: dict[str, str]) -> str:
+    width = max(map(len, summaries), default=0)
+    lines = (f"  {name:{width}}  {summary}" for name, summary in summaries.items())
+    return "\n".join([f"Usage: {program} COMMAND [ARGS]...", "", about, "", "Commands:", *lines])
+
+
+def unknown_command(program: str, name: str, known: Iterable[str]) -> EvxError:
+    return EvxError("usage", f'"{name}" is not a command. {suggestion(name, known)}', fix=[*program.split(), "--help"])
 
 
 def _report(error: EvxError, arguments: list[str]) -> int:

@@ -9,15 +9,7 @@ from evx.core.findings import listed
 from evx.core.kit.output import JsonFlag, respond
 from evx.plugins.context.scanning import Loaded, Scan, scan_folder
 
-context = typer.Typer(add_completion=False, rich_markup_mode=None)
 
-
-@context.callback()
-def _group() -> None:
-    """See the instructions, skills and MCP servers that agents load."""
-
-
-@context.command()
 def scan(
     folder: Annotated[Path, typer.Argument(help="Where the agent would start.")] = Path("."),
     harness: Annotated[list[str] | None, typer.Option(help="Only this one. May be repeated.")] = None,

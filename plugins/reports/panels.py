@@ -50,5 +50,7 @@ def _framed(panels: list[Panel], width: int) -> None:
 
     console = Console(width=width)
     for title, body in panels:
-        lines = Group(*map(line, body.encode(console.encoding, "backslashreplace").decode(console.encoding).split("\n")))
+        lines = Group(
+            *map(line, body.encode(console.encoding, "backslashreplace").decode(console.encoding).split("\n"))
+        )
         console.print(rich.panel.Panel(lines, title=Text(title, "bold"), title_align="left", border_style="dim"))
