@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import datetime
 import queue
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -15,25 +15,28 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from evx.core import __version__, pins, registry
+from evx.core import pins, registry, workers
+from evx.core.backlog import Backlog
 from evx.core.errors import Cancelled, EvxError, out_of_space
-from evx.core.launch import environment
 from evx.core.plan import Plan, Slot
 from evx.core.process import Stop
-from evx.core.record import Line, Record, Run
-from evx.core.scratch import clear_remnants, scratch
-from evx.core.trial import Status, Trial
-from evx.core.workshop import DISK_FULL, Order, Workshop
+from evx.core.record import MAX_LOSSES, WORKER_LOST, Line, Record, Run
+from evx.core.redaction import known_values
+from evx.core.trial import Ending, Status, Trial, Wait
+from evx.core.workers import Executor, Sitting, WorkerLost, Workers
+from evx.core.workshop import DISK_FULL, Order
 
 if TYPE_CHECKING:
-    from evx.core.protocols import Executor, Job, Policy
+    from evx.core.protocols import Job, Policy
+
+Step = Literal["run_started", "trial_started", "trial_ended", "run_ended"]
 
 
 @attrs.frozen
 class Update:
     """One step of a run, for progress displays and uploads. The run already includes it."""
 
-    kind: Literal["run_started", "trial_started", "trial_ended"]
+    kind: Step  # Only listener plugins hear `run_ended`, which follows a stored result.
     run: Run
     slot: Slot | None = None
     folder: Path | None = None  # The record's.
@@ -41,25 +44,16 @@ class Update:
 
 Listener = Callable[[Update], None]
 _IF_LOG = "If trials write to it, end its name in .log and start a new run."
+_WAKE_SECONDS = 0.2  # A signal that another thread received is handled on waking.
+_BEFORE_FIRST_PRICE = 4  # Trials at once under a budget, while none has shown what one costs.
 
 
 def preflight(plan: Plan, *, agents: bool = True) -> dict[str, str]:
-    """Refuse, before any spend, a plan that cannot run here. Returns the versions of its parts."""
-    versions = {"evx": __version__}
-    used = {("verifier", check.verifier) for task in plan.tasks for check in task.checks}
-    for arm in {repr(attrs.evolve(arm, id="", overlay=None)): arm for arm in plan.arms if agents}.values():
-        environment(arm, "", "")
-        harness = registry.get("harness", arm.harness)
-        sandbox = registry.get("sandbox", arm.sandbox)
-        if sandbox.uses_host_programs:
-            versions[f"agent {arm.harness}"] = harness.check(arm, plan.root)
-        harness.provider(arm)
-        versions[f"sandbox {arm.sandbox}"] = sandbox.check(arm, plan.root)
-        used |= {("harness", arm.harness), ("sandbox", arm.sandbox)}
-    for kind, name in sorted({*used, ("executor", plan.executor)}):
-        registry.get(kind, name)
-        versions[f"plugin {kind}:{name}"] = registry.packages(kind, name)[0]
-    return {part: version for part, version in versions.items() if version}
+    """Refuse, before any spend, a plan that cannot run. Returns the versions of its parts."""
+    name, address = workers.chosen()
+    if reach := getattr(registry.get("executor", name), "reach", None):
+        reach(address)
+    return workers.examine(plan, agents=agents, here=not reach) | workers.plugin_version("executor", name)
 
 
 def execute(record: Record, listeners: Sequence[Listener] = (), versions: dict[str, str] | None = None) -> Any:
@@ -70,7 +64,7 @@ def execute(record: Record, listeners: Sequence[Listener] = (), versions: dict[s
     job: Job = registry.get("job", record.run.plan.job)
     stop = Stop()
     with record.writing(), _stopping_on_signals(stop):
-        loop = _Loop(record, stop, job.policies(record.run.plan), listeners)
+        loop = _Loop(record, stop, job.policies(record.run.plan), [*listeners, _tell_plugins])
         try:
             loop.finish(versions)
             result = job.result(record.run)
@@ -81,40 +75,47 @@ def execute(record: Record, listeners: Sequence[Listener] = (), versions: dict[s
             if out_of_space(error):
                 raise loop.halt("disk_full", "The disk is full. Free some space.") from error
             raise
+        _tell_plugins(Update("run_ended", record.run, None, record.folder))
     return result
 
 
 class _Loop:
+    hired: Workers
+
     def __init__(self, record: Record, stop: Stop, policies: Sequence[Policy], listeners: Sequence[Listener]) -> None:
         self.record, self.run, self.plan = record, record.run, record.run.plan
         self.stop, self.policies, self.listeners = stop, policies, listeners
         self.starts_agents = not self.run.header.cites or self.run.header.cites.purpose != "regrade"
-        self.waiting = collections.deque(slot for slot in self.plan.slots if self._open(self.run.trial(slot.id)))
+        self.waiting = Backlog(slot for slot in self.plan.slots if self._open(self.run.trial(slot.id)))
+        self.begun: set[str] = set()  # The lanes that have a place on some worker.
+        self.running: dict[Future[Trial], Order] = {}
+        self.news: queue.SimpleQueue[Future[Trial] | Line | None] = queue.SimpleQueue()
+        self.rejudged: collections.Counter[str] = collections.Counter()
+        self.next_start = 0.0
         self.fault: BaseException | None = None
 
     def finish(self, versions: dict[str, str] | None) -> None:
-        header = self.run.header
-        clear_remnants(header.id, datetime.datetime.fromisoformat(header.created_at).timestamp())
+        workers.clear(self.run.header, self.plan, sandboxes=False)
         if not self.waiting:
             return
         if obstacle := self._obstacle():
             raise obstacle
+        name, address = workers.chosen(self.run if self.starts_agents else None)
         self.record.append(Line(versions=versions or preflight(self.plan, agents=self.starts_agents)))
-        for arm in {arm.sandbox: arm for arm in self.plan.arms if self.starts_agents}.values():
-            registry.get("sandbox", arm.sandbox).clear(arm, header.id)
-        inherited = {name for arm in self.plan.arms for name in registry.get("harness", arm.harness).inherited}
-        executor: Executor = registry.get("executor", self.plan.executor)
-        with scratch(header.id, inherited if self.starts_agents else ()) as folder:
-            workshop = Workshop(header.id, self.plan, self.record.store, folder, self.stop)
-            self._qualify(workshop)
-            self._tell("run_started")
-            with executor.start(workshop) as submit:
-                try:
-                    self._work(submit)
-                except BaseException:
-                    self.stop.request()
-                    raise
+        executor: Executor = registry.get("executor", name)
+        size, agents = min(self.plan.limits.concurrency, len(self.waiting)), self.starts_agents
+        sitting = Sitting(
+            record=self.record, stop=self.stop, agents=agents, size=size, address=address, report=self.news.put
+        )
+        try:
+            with executor.start(sitting) as self.hired:
+                self._work()
+        except EvxError as error:
+            self.fault = self.fault or error
+        self._hear(0)
         if (obstacle := self._obstacle()) and not self.run.settled:
+            if isinstance(obstacle, EvxError):
+                obstacle.details.setdefault("output", str(self.record.folder))
             raise obstacle
 
     def halt(self, code: str, cause: str, kind: type[EvxError] = EvxError) -> EvxError:
@@ -123,46 +124,122 @@ class _Loop:
         message = f"{cause} {done:,} of {len(self.plan.slots):,} trials are kept in {folder}."
         return kind(code, message, fix=["evx", "resume", folder], details={"output": folder})
 
-    def _work(self, submit: Callable[[Order], Future[Trial]]) -> None:
+    def _work(self) -> None:
         """After a fault nothing new starts, but trials that are running finish and are kept."""
-        ended: queue.SimpleQueue[Future[Trial]] = queue.SimpleQueue()
-        running: dict[Future[Trial], Slot] = {}
-        while True:
-            while self.waiting and len(running) < self.plan.limits.concurrency and not self._obstacle():
-                if order := self._admit(self.waiting.popleft()):
-                    future = submit(order)
-                    running[future] = order.slot
-                    future.add_done_callback(ended.put)
-                    self._tell("trial_started", order.slot)
-            if not running:
-                return
-            try:
-                future = ended.get(timeout=0.2)  # A signal that another thread received is handled on waking.
-            except queue.Empty:
-                continue
-            try:
-                self._keep(running.pop(future), future.result())
-            except Exception as error:
-                self.fault = self.fault or error
+        try:
+            self._hear(0)
+            self._tell("run_started")
+            while self.running or (self.waiting and not self._obstacle()):
+                try:
+                    self._start_more()
+                except EvxError as error:
+                    self.fault = self.fault or error
+                if self.running or self.waiting:
+                    pause = self.next_start - time.monotonic()
+                    self._hear(pause if 0 < pause < _WAKE_SECONDS else _WAKE_SECONDS)
+        except BaseException:
+            self.stop.request()
+            raise
 
-    def _admit(self, slot: Slot) -> Order | None:
+    def _start_more(self) -> None:
+        for line in self.waiting.lines():
+            while line and self._within_limits() and not self._obstacle() and self._advance(line):
+                pass
+
+    def _advance(self, line: collections.deque[Slot]) -> bool:
+        """Deal with the head of a line. The policies are asked only about a slot that could start at once."""
+        slot = line[0]
+        if not self.hired.have_room(slot):
+            return slot.lane in self.begun and self.waiting.step_aside(line, ("lane", slot.lane))
+        admitted = self._admit(slot)
+        if isinstance(admitted, Wait):
+            return self.waiting.step_aside(line, admitted.on)
+        line.popleft()
+        if isinstance(admitted, Trial):
+            self.record.append(Line(trial=admitted), sync=False)
+            self._ended(slot, again=False)
+            return True
+        self.running[future := self.hired.submit(admitted)] = admitted
+        future.add_done_callback(self.news.put)
+        self.begun.update(filter(None, [slot.lane]))
+        if (rate := self.plan.limits.trials_per_minute) and not admitted.kept:
+            self.next_start = time.monotonic() + 60 / rate
+        self._tell("trial_started", slot)
+        return True
+
+    def _within_limits(self) -> bool:
+        """Near the end of a budget, a trial waits until it is known what the running ones cost."""
+        limits, spend, running = self.plan.limits, self.run.spend, len(self.running)
+        if running >= limits.concurrency or time.monotonic() < self.next_start:
+            return False
+        if limits.budget_usd is None or not running or not self.starts_agents:
+            return True
+        if not spend.dearest and not any(tries[-1].usage.cost_usd == 0 for tries in self.run.tries.values()):
+            return running < _BEFORE_FIRST_PRICE
+        return spend.known + (spend.unpriced + spend.lost + running) * spend.dearest < limits.budget_usd
+
+    def _admit(self, slot: Slot) -> Order | Trial | Wait:
         last = self.run.trial(slot.id)
         if last.awaits_verdict:
             return Order(slot=slot, attempt=last.attempt, kept=last)
         for policy in self.policies:
-            if stand_in := policy(slot, self.run):
-                self.record.append(
-                    Line(trial=attrs.evolve(stand_in, attempt=stand_in.attempt or last.attempt)), sync=False
-                )
-                self._tell("trial_ended", slot)
-                return None
+            if isinstance(said := policy(slot, self.run), Trial):
+                return attrs.evolve(said, attempt=said.attempt or last.attempt)
+            if said:
+                return said
         return Order(slot=slot, attempt=last.attempt + 1)
 
-    def _keep(self, slot: Slot, trial: Trial) -> None:
-        self.record.append(Line(trial=trial))
-        self.record.full |= trial.reason == DISK_FULL
-        if self.starts_agents and self.run.will_retry(trial):
-            self.waiting.appendleft(slot)
+    def _hear(self, seconds: float) -> None:
+        """Journal all that has come in. Trials that ended together share one sync."""
+        heard: list[Future[Trial] | Line | None] = []
+        with contextlib.suppress(queue.Empty):
+            heard.append(self.news.get(timeout=seconds))
+            while True:
+                heard.append(self.news.get_nowait())
+        entries: list[tuple[Line, Slot | None]] = []
+        for each in heard:
+            if isinstance(each, Line):
+                entries.append((each, None))
+            elif each and (trial := self._outcome(order := self.running.pop(each), each)):
+                entries.append((Line(trial=trial), order.slot))
+        try:
+            self._keep(entries)
+        except Exception as error:
+            self.fault = self.fault or error
+
+    def _outcome(self, order: Order, future: Future[Trial]) -> Trial | None:
+        error, slot = future.exception(), order.slot
+        if not error:
+            return future.result()
+        if not isinstance(error, WorkerLost):
+            self.fault = self.fault or error
+        elif order.kept:  # The agent's work is safe, so there is no try to record.
+            self.rejudged[slot.id] += 1
+            self.waiting.again(slot)
+            if self.rejudged[slot.id] > MAX_LOSSES:
+                self.fault = self.halt("worker_lost", f"Each worker that judged {slot.id} was lost.")
+        elif self.stop.requested:
+            return attrs.evolve(Trial.skipped(slot.id, "It was cancelled.", Ending.INTERRUPTED), attempt=order.attempt)
+        else:
+            reason = f"{WORKER_LOST}: {error}"
+            return Trial(id=slot.id, attempt=order.attempt, status=Status.ERRORED, reason=reason, ending=Ending.OUTAGE)
+        return None
+
+    def _keep(self, entries: list[tuple[Line, Slot | None]]) -> None:
+        if len(entries) > 1:  # Only a synced line asks for renewed secrets by itself.
+            self.record.watch.learn(known_values(self.plan, renewed=True))
+        for line, _ in entries:
+            self.record.append(line, sync=line is entries[-1][0])
+        for line, slot in entries:
+            if slot and line.trial:
+                self.record.full |= line.trial.reason == DISK_FULL
+                self._ended(slot, again=self.starts_agents and self.run.will_retry(line.trial))
+
+    def _ended(self, slot: Slot, *, again: bool) -> None:
+        if again:
+            self.waiting.again(slot)
+        elif slot.lane and not self.waiting.pass_turn(slot.lane) and slot.lane in self.begun:
+            self.hired.leave(slot.lane)
         self._tell("trial_ended", slot)
 
     def _open(self, trial: Trial) -> bool:
@@ -181,22 +258,16 @@ class _Loop:
             )
         return self.fault
 
-    def _qualify(self, workshop: Workshop) -> None:
-        for control in self.plan.controls:
-            expected = Status.PASSED if control.passes else Status.FAILED
-            trial = workshop.control(control)
-            self.record.append(Line(control=trial))
-            if obstacle := self._obstacle():
-                raise obstacle
-            if trial.status is not expected:
-                message = f'The control "{control.id}" should have {expected}, but it {trial.status}: {trial.reason}'
-                fix = "Correct the verifier or the control, then run again with a new output folder."
-                raise EvxError("verifier_unqualified", message, fix=fix, details={"output": str(self.record.folder)})
-
-    def _tell(self, kind: Literal["run_started", "trial_started", "trial_ended"], slot: Slot | None = None) -> None:
+    def _tell(self, kind: Step, slot: Slot | None = None) -> None:
         for listener in self.listeners:
             with contextlib.suppress(OSError):  # A closed terminal must not cost a trial.
                 listener(Update(kind, self.run, slot, self.record.folder))
+
+
+def _tell_plugins(update: Update) -> None:
+    for name in registry.names("listener"):
+        with contextlib.suppress(Exception):  # No trial needs a listener. `evx doctor` names one that does not load.
+            registry.get("listener", name)(update)
 
 
 @contextlib.contextmanager

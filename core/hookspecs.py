@@ -14,9 +14,13 @@ import pluggy
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from evx.core.judging import Backend, Verifier
-    from evx.core.protocols import Executor, Harness, Job, Sandbox, Surface
+    from evx.core.asking.protocol import Opener
+    from evx.core.execution import Listener
+    from evx.core.judging import Verifier
+    from evx.core.protocols import Harness, Job, Sandbox
     from evx.core.redaction import Redactor
+    from evx.core.surface import Surface
+    from evx.core.workers import Executor
 
 hookspec = pluggy.HookspecMarker("evx")
 hookimpl = pluggy.HookimplMarker("evx")
@@ -55,8 +59,8 @@ def evx_verifier(name: str) -> Verifier | None:
 
 
 @hookspec(firstresult=True)
-def evx_backend(name: str) -> Backend | None:
-    """A model that answers the questions that verifiers declare."""
+def evx_backend(name: str) -> Opener | None:
+    """Opens, from a spec that starts with `name`, a model that answers the questions that verifiers declare."""
 
 
 @hookspec(firstresult=True)
@@ -72,6 +76,11 @@ def evx_executor(name: str) -> Executor | None:
 @hookspec(firstresult=True)
 def evx_job(name: str) -> Job | None:
     """A kind of run, so that `evx resume` and `evx regrade` can conclude it."""
+
+
+@hookspec(firstresult=True)
+def evx_listener(name: str) -> Listener | None:
+    """Told of each step of every run. Every installed one takes part."""
 
 
 @hookspec(firstresult=True)

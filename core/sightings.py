@@ -35,6 +35,7 @@ class Watch:
         self._known = Known(())
         self._noted: set[Sighting] = set()
         self._lock = threading.Lock()
+        self.on_noted: Callable[[list[Sighting]], None] = lambda sightings: None  # A worker tells its driver.
 
     def attach(self, store: Store) -> None:
         """Call it as the record's one writer."""
@@ -60,20 +61,21 @@ class Watch:
 
     def adopt(self, folder: Path) -> None:
         """Take over the sightings of a run whose evidence the store has adopted."""
-        self._append(_read(folder / FILE))
+        self.take(_read(folder / FILE))
 
     def _scan(self, known: Known, sha256: str, file: IO[bytes]) -> None:
         if known.values:
             self._note(sha256, _places(known, chunks(file)), copied=False)
 
     def _note(self, sha256: str, places: Iterable[tuple[int, int, int | None]], copied: bool) -> None:
-        self._append([Sighting(sha256=sha256, start=a, end=b, shift=shift, copied=copied) for a, b, shift in places])
+        self.take([Sighting(sha256=sha256, start=a, end=b, shift=shift, copied=copied) for a, b, shift in places])
 
-    def _append(self, sightings: list[Sighting]) -> None:
+    def take(self, sightings: list[Sighting]) -> None:
         with self._lock:
             if fresh := [each for each in sightings if each not in self._noted]:
                 self._store.retrying(_appending(self._path, b"".join(map(to_line, fresh))))
                 self._noted.update(fresh)
+                self.on_noted(fresh)
 
 
 def recall(folder: Path) -> set[str]:

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -18,8 +18,10 @@ FOLDER = "evidence"
 
 
 class Store:
-    def __init__(self, run_folder: Path) -> None:
+    def __init__(self, run_folder: Path, *, durable: bool = True) -> None:
         self.folder = run_folder / FOLDER
+        self.run_folder = run_folder  # On the driver, even where a worker's store stands in for the record's.
+        self._durable = durable
         self.on_full: Callable[[], None] = lambda: None  # Called on a full disk, before one more try.
         self.on_new: Callable[[str, IO[bytes]], None] = lambda sha256, file: None  # Called once a file is kept.
         self._held: set[str] = set()
@@ -58,9 +60,13 @@ class Store:
         path = self.path(sha256)
         return path.is_file() and not path.is_symlink() and sha256_of(path) == sha256
 
+    def gather(self, digests: Iterable[str]) -> None:
+        """These are about to be read. A worker's store fetches them together."""
+
     def checked(self, sha256: str) -> Path:
         """The path of a file whose bytes were just found unchanged."""
         path = self.path(sha256)
+        self.gather([sha256])
         if not self.intact(sha256):
             problem = "no longer has its recorded hash" if path.exists() else "is missing"
             raise EvxError("evidence_damaged", f"{path} {problem}.")
@@ -89,7 +95,7 @@ class Store:
 
     def _write(self, sha256: str, source: IO[bytes]) -> None:
         source.seek(0)
-        with replacing(self.folder / sha256, sync_name=False) as file:
+        with replacing(self.folder / sha256, sync=self._durable, sync_name=False) as file:
             shutil.copyfileobj(source, file)
         self._unsynced = True
 
@@ -106,14 +112,15 @@ def sha256_of(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def replacing(path: Path, *, sync_name: bool = True) -> Iterator[IO[bytes]]:
+def replacing(path: Path, *, sync: bool = True, sync_name: bool = True) -> Iterator[IO[bytes]]:
     """A private file that takes the place of `path` once it is whole and on disk."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
     try:
         with open(descriptor, "wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         os.unlink(temporary)

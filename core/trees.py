@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -41,10 +41,10 @@ class Tree:
     omitted: str | None = None  # Why the list is not whole.
 
 
-def freeze(folder: Path, store: Store) -> str:
+def freeze(folder: Path, store: Store, leaves_out: Callable[[str], bool] | None = None) -> str:
     """Keep a folder and return its digest. What a link leads to outside it is copied, so no trial writes there."""
     entries = []
-    for path, source, info in _bounded(folder, list(_sources(folder.resolve(), "", ()))):
+    for path, source, info in _bounded(folder, list(_sources(folder.resolve(), "", (), leaves_out))):
         entries.append(_entry(path, source, info, store))
     return store.put(to_line(Tree(entries=tuple(entries))))
 
@@ -61,7 +61,8 @@ class Layout:
         self._entries = _merged(load(layer, store) for layer in layers if layer)
         self._contents: dict[str, bytes | Path] = {}
         room = _CACHED_BYTES
-        for digest in {entry.content for entry in self._entries.values() if entry.kind == "file"}:
+        store.gather(digests := {entry.content for entry in self._entries.values() if entry.kind == "file"})
+        for digest in digests:
             path = store.checked(digest)
             size = path.stat().st_size
             self._contents[digest] = path.read_bytes() if size <= room else path
@@ -122,13 +123,15 @@ class Layout:
             os.close(descriptor)
 
 
-def walk(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+def walk(folder: Path, leaves_out: Callable[[str], bool] | None = None) -> Iterator[tuple[str, os.stat_result]]:
     """The files, folders and links below a folder, at any depth, without following links."""
     pending = [""]
     while pending:
         prefix = pending.pop()
         with os.scandir(f"{folder}/{prefix}") as found:
             for item in found:
+                if leaves_out and leaves_out(prefix + item.name):
+                    continue
                 info = item.stat(follow_symlinks=False)
                 if stat.S_ISDIR(info.st_mode):
                     pending.append(f"{prefix}{item.name}/")
@@ -139,8 +142,10 @@ def walk(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
 Source = tuple[str, str, os.stat_result]
 
 
-def _sources(folder: Path, prefix: str, followed: tuple[Path, ...]) -> Iterator[Source]:
-    for count, (path, info) in enumerate(walk(folder)):
+def _sources(
+    folder: Path, prefix: str, followed: tuple[Path, ...], leaves_out: Callable[[str], bool] | None
+) -> Iterator[Source]:
+    for count, (path, info) in enumerate(walk(folder, leaves_out and (lambda path: leaves_out(prefix + path)))):
         if count > MAX_ENTRIES:
             return
         source = folder / path
@@ -151,7 +156,7 @@ def _sources(folder: Path, prefix: str, followed: tuple[Path, ...]) -> Iterator[
                 raise EvxError("files_invalid", problem, fix="Remove the link, or replace it with a copy.")
             source, info = real, real.stat()
             if real.is_dir():
-                yield from _sources(real, f"{prefix}{path}/", (*followed, folder))
+                yield from _sources(real, f"{prefix}{path}/", (*followed, folder), leaves_out)
         yield prefix + path, str(source), info
 
 

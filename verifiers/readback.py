@@ -12,6 +12,7 @@ from evx.core.hookspecs import hookimpl
 from evx.core.judging import Subject, Verifier, overall
 from evx.core.kit import anchors, resources
 from evx.core.kit.claims import claims
+from evx.core.kit.driver import on_driver
 from evx.core.kit.fields import carries, created, select
 from evx.core.kit.pack import PACK, Connection, Oracle, PackTask
 from evx.core.kit.product import Unmeasured
@@ -31,21 +32,27 @@ class ReadBackVerifier:
     """
 
     def verify(self, subject: Subject, check: Check) -> Verdict:
-        task = PACK.typed(check.options["task"], PackTask)
-        own = subject.facts["scopes"][task.id]
-        if flaw := _flaw(task):
-            return Verdict(Status.ERRORED, reason=f"The task cannot be verified: {flaw}.")
-        if os.path.exists(subject.facts.get("cleared", "")):
-            return Verdict(Status.ERRORED, reason=f"{own['ns']} has been reset, so there is nothing left to read back.")
-        values = Values(own, {}, PACK.typed(check.options["connection"], Connection))
-        start = float("-inf") if subject.facts.get("once") else time.monotonic()
-        tried = []
-        for reported in claims(task, subject.trace, own["ns"]):
-            verdicts = _Inspection(task, attrs.evolve(values, reported=reported), start, subject.facts["since"]).run()
-            tried.append(_concluded(verdicts, _ids(task, reported)))
-            if tried[-1].status is Status.PASSED or tried[0].status is Status.ERRORED:
-                return tried[-1]
-        return next((each for each in tried if each.status is Status.ERRORED), tried[0])
+        return _read_back(attrs.evolve(subject, site=None), check)
+
+
+@on_driver
+def _read_back(subject: Subject, check: Check) -> Verdict:
+    """One process asks the product, so its rate limit holds for the whole run, and one clock tells what is new."""
+    task = PACK.typed(check.options["task"], PackTask)
+    own = subject.facts["scopes"][task.id]
+    if flaw := _flaw(task):
+        return Verdict(Status.ERRORED, reason=f"The task cannot be verified: {flaw}.")
+    if os.path.exists(subject.facts.get("cleared", "")):
+        return Verdict(Status.ERRORED, reason=f"{own['ns']} has been reset, so there is nothing left to read back.")
+    values = Values(own, {}, PACK.typed(check.options["connection"], Connection))
+    start = float("-inf") if subject.facts.get("once") else time.monotonic()
+    tried = []
+    for reported in claims(task, subject.trace, own["ns"]):
+        verdicts = _Inspection(task, attrs.evolve(values, reported=reported), start, subject.facts["since"]).run()
+        tried.append(_concluded(verdicts, _ids(task, reported)))
+        if tried[-1].status is Status.PASSED or tried[0].status is Status.ERRORED:
+            return tried[-1]
+    return next((each for each in tried if each.status is Status.ERRORED), tried[0])
 
 
 @attrs.frozen

@@ -1,4 +1,4 @@
-"""A limit on what a run may spend. Trials that are running finish, so it can be passed by that many."""
+"""A limit on what a run may spend. The loop holds a trial back while the running ones might use up the rest."""
 
 from evx.core import registry
 from evx.core.errors import EvxError
@@ -27,6 +27,6 @@ def within_budget(slot: Slot, run: Run) -> Trial | None:
         return None
     if spend.unpriced and not spend.dearest:
         return Trial.skipped(slot.id, "No trial has reported its cost, so the budget cannot be kept.")
-    if spend.known + spend.unpriced * spend.dearest >= budget:
+    if spend.known + (spend.unpriced + spend.lost) * spend.dearest >= budget:
         return Trial.skipped(slot.id, f"The budget of ${budget:,g} is spent.")
     return None

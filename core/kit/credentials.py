@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from evx.core.errors import EvxError
+from evx.core.kit.driver import on_driver
 from evx.core.kit.pack import Auth, Refreshable, SurfaceAuth, TargetPack
 from evx.core.kit.redaction import Redaction
 from evx.core.kit.templates import Values
@@ -76,7 +77,9 @@ def _missing(name: str) -> str:
     raise EvxError("credential_missing", f"{name} is not set.", fix=f"Set {name} in .env, or export it.")
 
 
+@on_driver
 def _access_token(app: Refreshable, refused: str | None) -> str:
+    """A refresh token may work only once, so one process spends it for all workers."""
     first = first_set([app.refresh_token_env]) or _missing(app.refresh_token_env or "refresh_token_env")
     url = Values().words(app.token_url or "")
     with _lock:

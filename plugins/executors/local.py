@@ -1,31 +1,43 @@
 """Trials on this machine, one thread each. The threads mostly wait for processes."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import attrs
+
 from evx.core.hookspecs import hookimpl
-from evx.core.protocols import Executor
+from evx.core.plan import Slot
 from evx.core.trial import Trial
+from evx.core.workers import Executor, Sitting, Workers, clear, open_workshop
 from evx.core.workshop import Order, Workshop
+
+
+@attrs.frozen
+class Threads:
+    workshop: Workshop
+    pool: ThreadPoolExecutor
+
+    def have_room(self, slot: Slot) -> bool:
+        return True
+
+    def submit(self, order: Order) -> Future[Trial]:
+        return self.pool.submit(self.workshop.work, order)
+
+    def leave(self, lane: str) -> None:
+        self.pool.submit(self.workshop.leave, lane)
 
 
 class LocalExecutor:
     @contextlib.contextmanager
-    def start(self, workshop: Workshop) -> Iterator[Callable[[Order], Future[Trial]]]:
-        _allow_open_files()
-        with ThreadPoolExecutor(workshop.plan.limits.concurrency, "evx-trial") as pool:
-            yield lambda order: pool.submit(workshop.work, order)
-
-
-def _allow_open_files() -> None:
-    """Each running trial holds several descriptors, and the usual soft limit is as low as 256."""
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 10_240)
-    if 0 <= soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    def start(self, sitting: Sitting) -> Iterator[Workers]:
+        run, store, agents = sitting.record.run, sitting.record.store, sitting.agents
+        clear(run.header, run.plan, sandboxes=agents)
+        with (
+            open_workshop(run.header.id, run.plan, store, sitting.stop, sitting.report, agents=agents) as workshop,
+            ThreadPoolExecutor(2 * sitting.size, "evx-trial") as pool,  # Lanes that are ending need threads too.
+        ):
+            yield Threads(workshop, pool)
 
 
 @hookimpl

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,22 +33,22 @@ def count_tasks(manifest: Manifest, path: Path) -> int:
     return _workload(manifest.pack is not None).count_tasks(manifest, path)
 
 
-def run_experiment(manifest: Manifest, path: Path, output: Path) -> Result:
+def run_experiment(
+    manifest: Manifest, path: Path, output: Path, declare: Callable[[Record], None] | None = None
+) -> Result:
     review.review(manifest, path)
     review.review_output(manifest, path, output)
     workload, versions = _workload(manifest.pack is not None), dict[str, str]()
 
     def planned(store: Store) -> Plan:
         plan = make_plan(manifest, path, store)
-        review.review_programs(manifest, path)
         versions.update(preflight(plan))
-        for arm in plan.arms:
-            equipment.servers(arm, plan.root)
         plan = workload.complete(plan, manifest, path, store)
         return attrs.evolve(plan, treatment=treatment.phrases(plan, store))
 
     with Record.drafting(output, planned) as record:
-        pass
+        if declare:
+            declare(record)
     with progress() as listener:
         result: Result = execute(record, [listener], versions)
     workload.clean_up(record, whole=result.comparison.status != "incomplete")
@@ -56,6 +56,11 @@ def run_experiment(manifest: Manifest, path: Path, output: Path) -> Result:
 
 
 class ExperimentJob:
+    def examine(self, plan: Plan) -> None:
+        review.review_programs(manifest_of(plan), Path(plan.root, plan.source["manifestFile"]))
+        for arm in plan.arms:
+            equipment.servers(arm, plan.root)
+
     def policies(self, plan: Plan) -> list[Policy]:
         rule = (manifest := manifest_of(plan)).rule
         _workload(manifest.pack is not None).prepare(plan)

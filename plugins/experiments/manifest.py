@@ -106,7 +106,8 @@ class Variants:
 @attrs.frozen(kw_only=True)
 class LimitsSpec:
     timeout_seconds: Seconds = 600
-    concurrency: Annotated[int, Range(1, 512)] = 2
+    concurrency: Annotated[int, Range(1, 4096)] = 2
+    trials_per_minute: Annotated[float, Range(0.01, 1_000_000)] | None = None
     retries: Annotated[int, Range(0, 10)] = 0
     output_megabytes: Annotated[int, Range(1, 1024)] = 64
     budget_usd: Dollars | None = None

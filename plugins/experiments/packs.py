@@ -35,7 +35,7 @@ class _Way:
     """How one variant reaches the product."""
 
     surfaces: dict[str, Any]
-    root: str
+    root: str  # Relative to the plan's.
     offer: Offer
 
 
@@ -60,7 +60,7 @@ class PackWorkload(Workload):
         environment.load_dotenv()
         environment.require(pack)
         matrix.check_health(pack)
-        ways = {name: _probed(pack, found.variants[name], found.surfaces[name]) for name in VARIANTS}
+        ways = {name: _probed(pack, found.variants[name], found.surfaces[name], root) for name in VARIANTS}
         require_qualified(found.file, [task for task in found.tasks if task.reference])
         source = planning.Source(file=found.file.argument, folder=os.getcwd(), pack=to_data(pack), matrix={}, cells={})
         own = [file.root / name for file in files for name in approval.own_files(file)]
@@ -86,7 +86,9 @@ class PackWorkload(Workload):
         """The namespace does not name the variant, since the agent reads it."""
         way = STORED.typed(stage.plan.source["ways"][stage.arm.id], _Way)
         pack = PACK.typed(stage.plan.source["pack"] | {"surfaces": way.surfaces}, TargetPack)
-        stage = attrs.evolve(stage, plan=attrs.evolve(stage.plan, root=way.root))
+        stage = attrs.evolve(
+            stage, plan=attrs.evolve(stage.plan, root=os.path.normpath(f"{stage.plan.root}/{way.root}"))
+        )
         return provisioning.provision(stage, pack, way.offer, "trial")
 
     def revise(self, plan: Plan, store: Store, source: Path | None) -> Plan:
@@ -146,9 +148,9 @@ def _fixed_part(pack: TargetPack) -> object:
     return to_data(pack) | {"surfaces": None}, cli and os.path.basename(cli.bin), sdk and sdk.package
 
 
-def _probed(pack: TargetPack, variant: PackFile, surface: str) -> _Way:
+def _probed(pack: TargetPack, variant: PackFile, surface: str, root: Path) -> _Way:
     pack = attrs.evolve(pack, surfaces=variant.pack.surfaces)
     if obstacle := matrix.unmet(pack, surface):
         raise EvxError("variable_missing", f"The {surface} surface cannot be used: {obstacle[1]}")
     offer = registry.get("surface", surface).probe(environment.access(pack, surface, variant.root))
-    return _Way(surfaces=to_data(pack.surfaces), root=str(variant.root), offer=offer)
+    return _Way(surfaces=to_data(pack.surfaces), root=os.path.relpath(variant.root, root), offer=offer)

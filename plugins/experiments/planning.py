@@ -41,6 +41,7 @@ def make_plan(manifest: Manifest, path: Path, store: Store) -> Plan:
         limits=Limits(
             timeout_seconds=limits.timeout_seconds,
             concurrency=limits.concurrency,
+            trials_per_minute=limits.trials_per_minute,
             retries=limits.retries,
             budget_usd=limits.budget_usd,
             output_bytes=limits.output_megabytes << 20,

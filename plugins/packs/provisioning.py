@@ -22,7 +22,7 @@ def provision(stage: Stage, pack: TargetPack, offer: Offer, *label: str) -> Prov
     surface, tasks, ledger = (
         stage.arm.surface or "api",
         tasks_of(pack, stage.task),
-        Ledger.of(stage.store.folder.parent),
+        Ledger.of(stage.store.run_folder),
     )
     entry = scopes.prepare(pack, tasks, new_namespace(pack, *label), ledger)
     equipment = _equipped(stage, pack, surface)

@@ -7,6 +7,7 @@ import attrs
 from evx.core.errors import EvxError
 from evx.core.judging import Subject, judge
 from evx.core.kit import anchors
+from evx.core.kit.driver import on_driver
 from evx.core.kit.pack import PackTask, TargetPack, to_data
 from evx.core.kit.templates import Values
 from evx.core.plan import Check
@@ -42,6 +43,7 @@ def untouched(pack: TargetPack, task: PackTask, entry: Entry, ledger: Ledger) ->
     return judge(Subject(trace=Trace(), facts=ledger.facts(entry) | {"once": True}), [readback(pack, task)])[0]
 
 
+@on_driver
 def prepare(pack: TargetPack, tasks: Sequence[PackTask], ns: str, ledger: Ledger) -> Entry:
     """Set up, and make sure that no task is solved already."""
     entry = set_up(pack, tasks, ns, ledger)

@@ -9,6 +9,7 @@ import typer
 from evx.core import registry
 from evx.core.errors import EvxError
 from evx.core.execution import execute
+from evx.core.kit.executors import ExecutorOption
 from evx.core.kit.output import JsonFlag, respond, respond_with_result
 from evx.core.kit.progress import progress
 from evx.core.record import Record
@@ -29,6 +30,7 @@ def resume(
         typer.Option(min=0, max=1e9, help="In a new run, go on until the total spent is this many dollars."),
     ] = None,
     output: OutputOption = None,
+    executor: ExecutorOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Finish a run that was interrupted. Trials that ended are not repeated."""
@@ -43,6 +45,7 @@ def regrade(
     run: RunArgument,
     manifest: Annotated[Path | None, typer.Option(help="Read the verifier here. Default: the run's manifest.")] = None,
     output: OutputOption = None,
+    executor: ExecutorOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Judge a run's kept evidence with the verifier as it is now, and write a new run. No agent starts."""
