@@ -61,6 +61,7 @@ class Matrix:
     retries: int = 1
     batch: str | None = None
     budget_usd: float | None = None
+    trials_per_minute: float | None = None
     prices: dict[str, Price] = attrs.Factory(dict)  # By model.
     agent: Arm = attrs.Factory(lambda: Arm(id="", harness="", sandbox="confined"))  # What all arms share.
 

@@ -23,7 +23,7 @@ Profiles = Annotated[list[str] | None, typer.Option("--profile", help="low, medi
 Models = Annotated[list[str] | None, typer.Option("--model", help="MODEL, or HARNESS=MODEL. Repeatable.")]
 Effort = Annotated[str | None, typer.Option("--effort", help="In place of the profile's.")]
 Attempts = Annotated[int, typer.Option("--attempts", min=1, max=10_000, help="Of each task in each cell.")]
-Concurrency = Annotated[int, typer.Option("--concurrency", min=1, max=256, help="Agents at a time.")]
+Concurrency = Annotated[int, typer.Option("--concurrency", min=1, max=4096, help="Agents at a time.")]
 Mode = Annotated[
     Literal["cell", "task"], typer.Option("--execution-mode", help="One agent for all tasks, or for each.")
 ]

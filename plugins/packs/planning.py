@@ -72,6 +72,7 @@ def make_plan(file: PackFile, matrix: Matrix, roster: Roster, min_pass_rate: flo
             concurrency=matrix.concurrency,
             retries=matrix.retries,
             budget_usd=matrix.budget_usd,
+            trials_per_minute=matrix.trials_per_minute,
         ),
         secrets=credentials.secret_names(pack),
         source=STORED.plain(source),
