@@ -66,9 +66,11 @@ def check_evidence(result: Result, path: Path) -> int:
 
 def _contradictions(result: Result) -> Iterator[str]:
     tasks = [task.id for task in result.manifest.keyed_tasks.values()] or [task.id for task in result.tasks]
-    planned = [(slot.id, slot.arm, slot.task, n // 2 + 1) for n, slot in enumerate(slots(result.manifest, tasks))]
-    if not planned or [(row.id, row.variant, row.task, row.pair) for row in result.trials] != planned:
-        yield f"trials are not the {len(planned):,} that the manifest and its seed declare."
+    count = 2 * result.manifest.repetitions * len(tasks)  # Checked first: a short file can declare 100 million.
+    planned = ((slot.id, slot.arm, slot.task, n // 2 + 1) for n, slot in enumerate(slots(result.manifest, tasks)))
+    found = [(row.id, row.variant, row.task, row.pair) for row in result.trials]
+    if not count or len(found) != count or found != list(planned):
+        yield f"trials are not the {count:,} that the manifest and its seed declare."
         return
     for index, row in enumerate(result.trials):
         if row.verdict is Status.PASSED and row.ending is not Ending.FINISHED:

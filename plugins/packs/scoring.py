@@ -81,7 +81,7 @@ def conclude(snapshot: Snapshot) -> Result:
     return Result(
         name=str(snapshot.pack.get("name", "")),
         scripted=any(attempt.scripted for attempt in snapshot.runs),
-        gate=_gate(counts, snapshot),
+        gate=gate(counts, snapshot.min_pass_rate, snapshot.blocked),
         counts={str(status): counts[status] for status in Status},
         warnings=tuple(filter(None, (snapshot.pack.get("notice"), *snapshot.warnings, _unseen(rows)))),
         blocked=snapshot.blocked,
@@ -91,11 +91,11 @@ def conclude(snapshot: Snapshot) -> Result:
     )
 
 
-def _gate(counts: collections.Counter[Status], snapshot: Snapshot) -> Gate:
+def gate(counts: collections.Counter[Status], least: float | None, cells: tuple[Blocked, ...]) -> Gate:
     """It fails closed. Only a cell that could never run, such as MCP for an agent without it, is let off."""
-    total, passed, least = counts.total(), counts[Status.PASSED], snapshot.min_pass_rate
+    total, passed = counts.total(), counts[Status.PASSED]
     unmeasured = counts[Status.ERRORED] + counts[Status.SKIPPED]
-    blocked = [cell for cell in snapshot.blocked if cell.blocked != "unsupported-surface"]
+    blocked = [cell for cell in cells if cell.blocked != "unsupported-surface"]
     ok, reason = False, f"{passed:,} of {total:,} passed"
     if not total:
         reason = "No task was measured"
