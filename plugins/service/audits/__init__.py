@@ -1,0 +1,1 @@
+"""Website audits that the service runs for its accounts."""

@@ -1,0 +1,1 @@
+"""Alembic's revisions. `evx serve` applies them as it starts."""
