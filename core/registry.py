@@ -1,16 +1,15 @@
-"""Finds plugins with stevedore and calls them with pluggy. Built-in and outside plugins come the same way."""
+"""Loads plugins and calls them with pluggy. Built-in and outside plugins come the same way."""
 
 from __future__ import annotations
 
 import functools
-import importlib.metadata
+import importlib
 import threading
 from typing import Any
 
 import pluggy
-import stevedore
 
-from evx.core import hookspecs
+from evx.core import discovery, hookspecs
 from evx.core.errors import EvxError, describe, suggestion
 
 KINDS = tuple(name.removeprefix("evx_") for name in vars(hookspecs) if name.startswith("evx_"))
@@ -23,12 +22,12 @@ _loaded: dict[tuple[str, str], Any] = {}
 
 def names(kind: str) -> list[str]:
     """The installed plugins of a kind. Imports none of them."""
-    return sorted({entry.name for entry in _entries(kind)})
+    return sorted({offer.name for offer in _offers(kind)})
 
 
 def packages(kind: str, name: str) -> list[str]:
     """The name and version of each distribution that offers this plugin."""
-    return [_package(entry) for entry in _entries(kind) if entry.name == name]
+    return [offer.package for offer in _offers(kind) if offer.name == name]
 
 
 def get(kind: str, name: str) -> Any:
@@ -46,7 +45,7 @@ def every(kind: str) -> list[Any]:
 
 
 def _load(kind: str, name: str) -> Any:
-    offers = [entry for entry in _entries(kind) if entry.name == name]
+    offers = [offer for offer in _offers(kind) if offer.name == name]
     if not offers:
         raise EvxError(
             f"unknown_{kind}", f'No {kind} is named "{name}". {suggestion(name, names(kind))}', fix=["evx", "plugins"]
@@ -55,10 +54,11 @@ def _load(kind: str, name: str) -> Any:
         message = f'The {kind} "{name}" is offered by {" and ".join(packages(kind, name))}.'
         raise EvxError("plugin_duplicate", message, fix="Uninstall all but one of them.")
     try:
-        finder = _Finder(f"evx.{kind}", [name], on_load_failure_callback=_raise)
-        return _call(finder[name].plugin, f"evx_{kind}", name)
-    except Exception as error:
-        message = f'The {kind} "{name}" from {_package(offers[0])} does not load: {describe(error)}'
+        module, _, inner = (part.strip() for part in offers[0].target.partition("[")[0].partition(":"))
+        plugin = functools.reduce(getattr, filter(None, inner.split(".")), importlib.import_module(module))
+        return _call(plugin, f"evx_{kind}", name)
+    except (Exception, SystemExit) as error:  # A module that exits as it loads must not end evx with its status.
+        message = f'The {kind} "{name}" from {offers[0].package} does not load: {describe(error)}'
         raise EvxError("plugin_broken", message, fix="Upgrade or uninstall that package.") from error
 
 
@@ -68,7 +68,8 @@ def _call(module: object, hook: str, name: str) -> Any:
             _manager.register(module)
             _manager.check_pending()
         except pluggy.PluginValidationError:
-            _manager.unregister(module)  # Left in place, its misspelt hook would fail every later plugin too.
+            if _manager.is_registered(module):
+                _manager.unregister(module)  # Left in place, its misspelt hook would fail every later plugin too.
             raise
     others = [plugin for plugin in _manager.get_plugins() if plugin is not module]
     found = _manager.subset_hook_caller(hook, others)(name=name)
@@ -77,26 +78,6 @@ def _call(module: object, hook: str, name: str) -> Any:
     return found
 
 
-class _Finder(stevedore.NamedExtensionManager[Any]):
-    def list_entry_points(self) -> list[importlib.metadata.EntryPoint]:
-        """Bypass stevedore's disk cache, which can miss a package that was just installed."""
-        return _entries(self.namespace.removeprefix("evx."))
-
-
-def _raise(manager: object, entrypoint: object, error: BaseException) -> None:
-    """stevedore would log a failed import and carry on without the plugin."""
-    raise error
-
-
-def _package(entry: importlib.metadata.EntryPoint) -> str:
-    return f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.module
-
-
 @functools.cache
-def _installed() -> Any:
-    return importlib.metadata.entry_points()
-
-
-@functools.cache
-def _entries(kind: str) -> list[importlib.metadata.EntryPoint]:
-    return list(_installed().select(group=f"evx.{kind}"))
+def _offers(kind: str) -> list[discovery.Offer]:
+    return [offer for offer in discovery.offers(KINDS) if offer.kind == kind]

@@ -35,6 +35,8 @@ def test_an_installed_command_joins_evx_at_once(user):
     assert {"kind": "command", "name": "hello", "packages": ["greeter 1.0"], "problem": None} in user.json("plugins")[
         "plugins"
     ]
+    install(user, "greeter", "evx.command", "howdy", HELLO)  # The same file, with the same size.
+    assert user.run("howdy").stdout == "hello\n" and user.error("hello")["code"] == "usage"
 
 
 def test_the_harness_in_the_docs_runs_an_experiment(user, study, request):
@@ -60,6 +62,16 @@ def test_a_broken_plugin_is_named_and_stops_only_what_needs_it(user, study):
     assert verdicts(study.run()) == {"passed", "failed"}
 
 
+def test_a_redactor_that_does_not_load_stops_every_export(user, study):
+    study.run()
+    install(user, "quitter", "evx.redactor", "badges", "raise SystemExit(0)")
+
+    error = user.error("export", study.output, "--output", "copy")
+
+    assert error["code"] == "plugin_broken" and "quitter 1.0" in error["message"]
+    assert not (user.folder / "copy").exists() and user.run("experiment", "validate", study.path).returncode == 0
+
+
 def test_two_plugins_of_one_name_are_refused(user):
     install(user, "first", "evx.command", "hello", HELLO)
     install(user, "second", "evx.command", "hello", HELLO)
@@ -73,5 +85,5 @@ def test_help_imports_no_heavy_library(user):
     script = "import sys; from evx.core.main import main; main(); print(*sys.modules, file=sys.stderr)"
     loaded = subprocess.run([sys.executable, "-c", script, "--help"], cwd=user.folder, capture_output=True, text=True)
 
-    assert "stevedore" in loaded.stderr.split()
-    assert not {"cattrs", "httpx", "typer", "rich", "pydantic"} & set(loaded.stderr.split())
+    assert "pluggy" in loaded.stderr.split()
+    assert not {"attrs", "cattrs", "httpx", "typer", "rich", "pydantic"} & set(loaded.stderr.split())

@@ -1,0 +1,98 @@
+"""The Dask executor under faults and under load. Run as `python -m tests.benchmarks.scale [faults] [slots]`."""
+
+import collections
+import contextlib
+import datetime
+import json
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.support.cluster import Cluster
+from tests.support.study import Study
+from tests.support.user import User, wait_until
+
+VERIFIER = """read answer < "$EVX_WORKSPACE/answer.txt"; [ "$answer" = 42 ] && passed=true || passed=false
+echo "{\\"passed\\": $passed}" """
+COPY = 'read hint < hint.txt; echo "$hint" > answer.txt'
+
+
+def journal(study):
+    text = (study.output / "journal.jsonl").read_text() if study.output.exists() else ""
+    return [trial for line in text.split("\n")[:-1] if (trial := json.loads(line)["trial"])]
+
+
+def faults(study, folder):
+    """2,000 trials here, and again on three workers of which one is killed, with the driver killed and resumed."""
+    study.agent(f"{COPY}; echo $$")
+    design = {"repetitions": 1000, "limits": {"concurrency": 12}}
+    here = study.run(**design)
+    shutil.rmtree(study.output)
+
+    def reached(count):
+        time.sleep(0.1)
+        return study.output.exists() and (study.output / "journal.jsonl").read_bytes().count(b"\n") > count
+
+    with Cluster(folder) as cluster:
+        for name in "abc":
+            cluster.add(name, 4)
+        cluster.wait()
+        driver = study.user.start(*study.arguments(**design), "--executor", cluster.address)
+        wait_until(lambda: reached(600))
+        cluster.process("c").kill()
+        wait_until(lambda: reached(1200))
+        driver.kill()
+        driver.communicate()
+        before = len(journal(study))
+        there = study.user.json("resume", study.output, "--executor", cluster.address)
+    verdicts = [{trial["id"]: trial["verdict"] for trial in result["trials"]} for result in (here, there)]
+    lost = [trial for trial in journal(study) if trial["status"] == "errored"]
+    counted = collections.Counter(trial["id"] for trial in journal(study) if trial["status"] != "errored")
+    assert verdicts[0] == verdicts[1] and here["comparison"] == there["comparison"] and set(counted.values()) == {1}
+    print(f"{len(counted):,} trials with the same verdicts as here, each counted once.")
+    print(f"  {len(lost)} tries were lost with the worker, and the driver was killed after {before:,}.")
+
+
+def slots(study, folder, workers=2, size=200, trials=4000):
+    """Agents that wait one second. Only that second counts as busy, from the first start to the last end."""
+    study.agent(f"{COPY}; exec sleep 1")
+    with Cluster(folder) as cluster:
+        for number in range(workers):
+            cluster.add(f"w{number}", size // workers)
+        cluster.wait()
+        arguments = study.arguments(repetitions=trials // 2, limits={"concurrency": size})
+        started, driver = time.time(), study.user.start(*arguments, "--executor", cluster.address)
+        parts = {"driver": [psutil.Process(driver.pid)], "scheduler": [psutil.Process(cluster.scheduler.pid)]}
+        parts["Dask workers"] = [cluster.process(name) for name in cluster.workers]
+        wait_until(lambda: study.output.exists() and (study.output / "journal.jsonl").stat().st_size > 5000)
+        parts["outposts"] = [child for worker in parts["Dask workers"] for child in worker.children()]
+        samples = []
+        while driver.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                spent = {name: sum(sum(each.cpu_times()[:2]) for each in own) for name, own in parts.items()}
+                samples.append(((study.output / "journal.jsonl").stat().st_size, spent))
+            time.sleep(0.5)
+            if study.output.joinpath("result.json").exists():
+                driver.communicate()
+        whole = time.time() - started
+    ended, done = (study.output / "journal.jsonl").stat(), journal(study)
+    assert len(done) == trials and {trial["status"] for trial in done} == {"passed", "failed"}
+    span = ended.st_mtime - min(datetime.datetime.fromisoformat(trial["startedAt"]).timestamp() for trial in done)
+    print(f"{trials:,} trials in {size} slots on {workers} workers: {span:.1f} s, and {whole:.1f} s for the command.")
+    print(f"  {trials / size / span:.0%} busy, at a load of {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores")
+    (first, before), (last, after) = samples[0], next(each for each in samples if each[0] > 0.8 * ended.st_size)
+    for name in parts:
+        count = (last - first) / ended.st_size * trials
+        print(f"  {name:14}{(after[name] - before[name]) / count * 1000:5.2f} ms of CPU for a trial")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("faults", "slots"):
+        with tempfile.TemporaryDirectory() as temporary:
+            study = Study(User(Path(temporary)))
+            study.verifier(VERIFIER)
+            {"faults": faults, "slots": slots}[name](study, Path(temporary))
