@@ -1,6 +1,7 @@
 """The tree of commands, read from their help, which is all that a stranger's command has in common with ours."""
 
 import contextlib
+import functools
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,8 @@ _VERB = re.compile(r"^  ([a-z][\w-]*)(?:  |$)", re.MULTILINE)
 _FLAGS = re.compile(r"^  (-.*?)(?:  |$)", re.MULTILINE)
 
 
-def help_of(path: Sequence[str]) -> str:
+@functools.cache
+def help_of(path: tuple[str, ...]) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
         dispatch([*path, "--help"])
     return text.getvalue()
@@ -34,11 +36,11 @@ def walk(path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
 
 def helps_along(words: Sequence[str]) -> list[str]:
     """The help of each command that these words, which follow `evx`, lead through."""
-    path: list[str] = []
+    path: tuple[str, ...] = ()
     texts = [help_of(path)]
     for word in words:
         if word in verbs_in(texts[-1]):
-            path.append(word)
+            path += (word,)
             texts.append(help_of(path))
     return texts
 

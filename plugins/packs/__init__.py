@@ -6,18 +6,33 @@ import sys
 from typing import TYPE_CHECKING
 
 from evx.core.hookspecs import Subcommand, hookimpl
-from evx.core.kit.commands import typer_command
+from evx.core.kit.commands import typer_group
 
 if TYPE_CHECKING:
     from evx.core.protocols import Job
 
+_VERBS = {
+    "ingest": ("authoring.cli", "Read a description into one list of operations."),
+    "generate": ("authoring.cli", "Draft a pack."),
+    "automate-report": ("authoring.cli", "Go from a site to a pack that awaits approval."),
+    "review": ("cli:review_pack", "Read what a pack runs, and approve it."),
+    "init": ("cli", "Print the lines for .env."),
+    "check-env": ("cli", "Say which variables are set."),
+    "qualify": ("cli:qualify_pack", "Prove the oracles, with no agent."),
+    "run": ("running", "Check, run the matrix, verify, report and clean up."),
+    "exec-plan": ("running", "Write each attempt's prompt, or run the agents."),
+    "verify-generated": ("cli", "Read the product's state back, and report."),
+    "verify": ("cli:verify_generated", ""),
+    "render-generated": ("cli", "Write a report again from its snapshot."),
+    "reset": ("cli:reset_pack", "Delete what a run made."),
+    "records-diff": ("diffing", "Compare two sets of records."),
+    "schema": ("cli", "Print the JSON Schema of a pack."),
+}
+
 
 @hookimpl
 def evx_command(name: str) -> Subcommand:
-    """`ingest` goes around the other commands, whose imports would take longer than its work."""
-    summary = "Run agents on a product's API, CLI, SDK and MCP server."
-    whole, part = (typer_command(name, summary, f"{__name__}.{module}") for module in ("cli", "authoring.cli"))
-    return Subcommand(summary, lambda arguments: (part if arguments[:1] == ["ingest"] else whole).run(arguments))
+    return typer_group(name, "Run agents on a product's API, CLI, SDK and MCP server.", __name__, _VERBS)
 
 
 class _IssuedTokens:

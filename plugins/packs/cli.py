@@ -11,20 +11,12 @@ from evx.core.kit import credentials
 from evx.core.kit.output import JsonFlag, print_json, print_text, respond
 from evx.core.kit.pack import PACK, TargetPack, digest
 from evx.core.kit.schemas import json_schema
-from evx.plugins.packs import approval, environment, job, matrix, qualify, report, reset, review, running, verification
+from evx.plugins.packs import approval, environment, job, matrix, qualify, report, reset, review, verification
 from evx.plugins.packs import options as flag
-from evx.plugins.packs.authoring import cli as authoring
-from evx.plugins.packs.diffing import records_diff
 from evx.plugins.packs.ledger import known_ledgers, ledgers_in
 from evx.plugins.packs.summary import summarize
 
-pack = typer.Typer(
-    help="Run agents on a product's API, CLI, SDK and MCP server.", add_completion=False, rich_markup_mode=None
-)
-pack.add_typer(authoring.pack)
 
-
-@pack.command("review")
 def review_pack(
     pack: flag.Pack,
     approve: Annotated[bool, typer.Option("--approve", help="Record that you have read it and want it run.")] = False,
@@ -49,7 +41,6 @@ def review_pack(
         print_text(review.describe(file, state) + hint)
 
 
-@pack.command()
 def init(pack: flag.Pack, surface: flag.Surfaces = None, as_json: JsonFlag = False) -> None:
     """Print the lines for .env that the pack needs."""
     loaded = flag.opened(pack).pack
@@ -60,7 +51,6 @@ def init(pack: flag.Pack, surface: flag.Surfaces = None, as_json: JsonFlag = Fal
         print_text(environment.stub(loaded, found))
 
 
-@pack.command("check-env")
 def check_env(pack: flag.Pack, surface: flag.Surfaces = None, as_json: JsonFlag = False) -> int:
     """Say which variables are set. Shows no value and contacts nothing."""
     loaded = flag.opened(pack).pack
@@ -83,7 +73,6 @@ def check_env(pack: flag.Pack, surface: flag.Surfaces = None, as_json: JsonFlag 
     return int(bool(missing))
 
 
-@pack.command("qualify")
 def qualify_pack(
     pack: flag.Pack, task: flag.Tasks = None, skip_review: flag.SkipReview = False, as_json: JsonFlag = False
 ) -> int:
@@ -99,13 +88,6 @@ def qualify_pack(
     return int(not ok)
 
 
-pack.command()(running.run)
-pack.command("exec-plan")(running.exec_plan)
-pack.command("records-diff")(records_diff)
-
-
-@pack.command("verify", hidden=True)
-@pack.command("verify-generated")
 def verify_generated(
     pack: flag.Pack,
     results: Annotated[list[Path], typer.Option("--results", help="Any number of run-*.json files, or their folder.")],
@@ -143,7 +125,6 @@ def verify_generated(
     return int(not result.gate.passed)
 
 
-@pack.command("render-generated")
 def render_generated(
     snapshot: Annotated[Path, typer.Option(help="What a verification saved.")],
     html: Annotated[Path | None, typer.Option(help="Default: beside the snapshot.")] = None,
@@ -155,7 +136,6 @@ def render_generated(
     respond({"html": str(page), "gate": result.gate, "counts": result.counts}, f"Report: {page}", as_json)
 
 
-@pack.command("reset")
 def reset_pack(
     pack: flag.Pack,
     ns: Annotated[list[str] | None, typer.Option("--ns", help="A namespace. Repeatable.")] = None,
@@ -187,7 +167,6 @@ def reset_pack(
     return int(not ok)
 
 
-@pack.command()
 def schema(as_json: JsonFlag = False) -> None:
     """Print the JSON Schema of a pack."""
     print_json(json_schema(TargetPack, PACK))

@@ -23,10 +23,6 @@ Deterministic = Annotated[
 ]
 
 
-pack = typer.Typer(add_completion=False, rich_markup_mode=None)
-
-
-@pack.command()
 def ingest(
     openapi: sources.OpenApi = None,
     graphql: sources.GraphQl = None,
@@ -62,7 +58,6 @@ def ingest(
     respond(summary | {"output": str(out), "operations": operations}, "\n".join(lines), as_json)
 
 
-@pack.command()
 def generate(
     source: Annotated[Path | None, typer.Option("--from", help="The file that ingest wrote.")] = None,
     product: Annotated[str, typer.Option(help="Its name. Default: the description's title.", show_default=False)] = "",
@@ -121,7 +116,6 @@ def generate(
     respond(generation.receipt(made, out), generation.summarize(made, out), as_json)
 
 
-@pack.command()
 def automate_report(
     company: Annotated[str, typer.Option(help="The product's name.")],
     openapi: sources.OpenApi = None,
