@@ -1,0 +1,1 @@
+"""Decision evals: typed questions about a trace, which a backend answers with probabilities."""
