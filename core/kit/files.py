@@ -26,15 +26,34 @@ _TOO_DEEP = "it is nested deeper than the limit of {}"
 
 def read_data(path: Path, code: str, *, max_bytes: int = MAX_BYTES, max_values: int = MAX_VALUES) -> Any:
     """A file named `.json` is read as JSON, any other as YAML 1.2. `code` is that of the error for a bad file."""
+    parse = _json if path.suffix.lower() == ".json" else _yaml
+    return _parsed(parse, read_bytes(path, code, max_bytes), path, code, max_values)
+
+
+def read_json(file: str, code: str, *, max_bytes: int = MAX_BYTES, max_values: int = MAX_VALUES) -> Any:
+    """JSON under any file name, or from standard input for `-`."""
+    return _parsed(_json, read_bytes(file, code, max_bytes), named(file), code, max_values)
+
+
+def read_bytes(file: Path | str, code: str, max_bytes: int = MAX_BYTES) -> bytes:
+    """The text `-` stands for standard input."""
     try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
+        with open(0 if file == "-" else file, "rb", closefd=file != "-") as stream:
+            content = stream.read(max_bytes + 1)
     except OSError as error:
-        raise EvxError("file_unreadable", f"{path} cannot be read: {error.strerror}.") from None
+        raise EvxError("file_unreadable", f"{named(file)} cannot be read: {error.strerror}.") from None
+    if len(content) > max_bytes:
+        raise EvxError(code, f"{named(file)}: it is over the limit of {max_bytes >> 20} MiB")
+    return content
+
+
+def named(file: Path | str) -> Path:
+    """What a message calls a file."""
+    return Path("Standard input" if file == "-" else file)
+
+
+def _parsed(parse: Callable[[bytes], Any], content: bytes, path: Path, code: str, max_values: int) -> Any:
     try:
-        if len(content) > max_bytes:
-            raise ValueError(f"it is over the limit of {max_bytes >> 20} MiB")
-        parse: Callable[[bytes], Any] = _json if path.suffix.lower() == ".json" else _yaml
         return _bounded(parse(content), max_values)
     except RecursionError:
         raise EvxError(code, f"{path}: {_TOO_DEEP.format(MAX_DEPTH)}.") from None

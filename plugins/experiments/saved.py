@@ -1,0 +1,71 @@
+"""`evx experiment upload`, `list` and `get`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evx.core.kit.files import named, read_json
+from evx.core.record import Record
+from evx.plugins.account.client import Client, segment
+from evx.plugins.account.commands import Cursor, Limit, connected
+from evx.plugins.account.saving import Declared, Project, one_of
+from evx.plugins.experiments import validation
+
+if TYPE_CHECKING:
+    from evx.plugins.account.evidence import Evidence
+
+
+@connected()
+def upload(
+    client: Client,
+    file: Annotated[str, typer.Argument(help="A result.json or a run's folder, of any kind. - for standard input.")],
+    project: Project = None,
+    experiment: Declared = None,
+) -> object:
+    """Save a run's result and traces to the account. It runs nothing, and a repeat stores nothing twice."""
+    from evx.plugins.account.runs import AccountSaver
+
+    one_of({"--project": project, "--experiment": experiment})
+    if file != "-":
+        file = str((Path(file) / "result.json" if Path(file).is_dir() else Path(file)).absolute())
+    return {"output": file, "cloud": AccountSaver(client, project, experiment).upload(_evidence(file), file)}
+
+
+@connected()
+def list_(
+    client: Client,
+    project: Annotated[str | None, typer.Option("--project", help="Only this project's.")] = None,
+    cursor: Cursor = None,
+    limit: Limit = None,
+) -> object:
+    """List the account's experiments and other runs, newest first, one page at a time."""
+    return client.get("/experiments", projectId=project, cursor=cursor, limit=limit)
+
+
+@connected()
+def get(client: Client, experiment_id: Annotated[str, typer.Argument(help="From `evx experiment list`.")]) -> object:
+    """Print a saved experiment with its manifest and result. It runs nothing."""
+    return client.get(f"/experiments/{segment(experiment_id)}")
+
+
+def _evidence(file: str) -> "Evidence":
+    from evx.core.kit.redaction import Redaction
+    from evx.plugins.account.evidence import Evidence, files_of
+
+    folder = None if file == "-" else Path(file).parent
+    if folder and Path(file).name == "result.json" and (folder / "run.json").is_file():
+        if (record := Record.open(folder)).run.plan.job != "experiment":
+            return Evidence.of_record(record)
+    data = read_json(file, validation.INVALID, max_bytes=1 << 30, max_values=50_000_000)
+    result = validation.as_result(data, named(file))
+    return Evidence(
+        kind="experiment",
+        run_id=result.run_id,
+        plan_digest=result.plan_digest,
+        declaration=result.manifest,
+        result=result,
+        listed=files_of([*result.controls, *result.trials, *(each for row in result.trials for each in row.earlier_tries)]),
+        folder=folder,
+        redaction=Redaction.of(folder),
+    )
