@@ -35,8 +35,9 @@ def respond_about_run(document: dict[str, Any], text: str, folder: Path, as_json
     from evx.core.kit.redaction import Redaction
 
     redaction = Redaction.of(folder)
-    place = {"output": str(folder)} if "output" in document else {}  # Scripts go on from it.
-    respond(redaction.document(document) | place, redaction.prose(text), as_json)
+    own = {key: document[key] for key in ("output", "cloud") if key in document}  # Scripts go on from these.
+    quoted = redaction.document({key: value for key, value in document.items() if key not in own})
+    respond(quoted | own, redaction.prose(text), as_json)
 
 
 def respond_with_result(result: Any, summary: str, folder: Path, as_json: bool, **receipts: object) -> None:

@@ -34,7 +34,7 @@ class Evidence:
             kind=run.plan.job,
             run_id=run.header.id,
             plan_digest=run.header.plan_digest,
-            declaration=result.manifest if run.plan.job == "experiment" else outline(record),
+            declaration=declaration_of(record),
             result=result,
             listed=files_of([*run.controls.values(), *latest, *earlier]),
             folder=record.folder,
@@ -57,9 +57,10 @@ def files_of(trials: Iterable[Any]) -> list[Listed]:
     return [(trial.id, artifact) for trial in trials for artifact in trial.artifacts]
 
 
-def outline(record: Record) -> dict[str, object]:
-    """What is declared for a run without a manifest."""
-    plan = record.run.plan
+def declaration_of(record: Record) -> object:
+    """An experiment's manifest, or an outline of any other plan."""
+    if (plan := record.run.plan).job == "experiment":
+        return plan.source["manifest"]
     return {
         "name": plan.name,
         "tasks": [task.id for task in plan.tasks],

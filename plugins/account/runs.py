@@ -21,7 +21,7 @@ from evx.core.kit.redaction import Redaction
 from evx.core.record import Record, parse, refuse_existing, write
 from evx.plugins.account.client import Client, segment
 from evx.plugins.account.commands import delivery, recovering, retry, same_service
-from evx.plugins.account.evidence import Evidence, outline
+from evx.plugins.account.evidence import Evidence, declaration_of
 from evx.plugins.account.identity import Account, writer
 from evx.plugins.account.saving import NOTE, Saver
 from evx.plugins.account.traces import Traces
@@ -56,6 +56,7 @@ class AccountSaver(Saver):
         self._project, self._named = project and str(project), experiment and str(experiment)
         self._registration: Registration | None = None
         self._declared: Experiment | None = None
+        self._marker: Path | None = None
         self._account: Account
         self._folder: Path
 
@@ -76,21 +77,20 @@ class AccountSaver(Saver):
 
     def register(self, record: Record, declaration: object = None, output: Path | None = None) -> None:
         self._folder, run = (output or record.folder).absolute(), record.run
-        declaration, redaction = declaration or outline(record), Redaction.of(record.folder)
+        declaration, redaction = declaration or declaration_of(record), Redaction.of(record.folder)
         if self._declared:
             _require_match(self._declared, declaration, redaction, run.header.plan_digest)
             self._take(self._declared, record.folder)
         elif not self._recall(record.folder):
             body = self._body(run.plan.job, redaction.document(declaration), run.header.plan_digest)
-            with contextlib.ExitStack() as stack:
-                id = stack.enter_context(self._pending(body, output)) if output else self._id(body, run.header.id)
-                with recovering(
-                    lambda: sys.argv[1:],
-                    lambda error: {"cloud": self._cloud(delivery(error)) | {"experimentId": id}},
-                    code="EXPERIMENT_REGISTRATION_FAILED",
-                    lead="No trial was run, as the registration was not confirmed.",
-                ):
-                    self._declare(id, body, record.folder)
+            id = self._pending_id(body, output) if output else self._id(body, run.header.id)
+            with recovering(
+                lambda: sys.argv[1:],
+                lambda error: {"cloud": self._cloud(delivery(error)) | {"experimentId": id}},
+                code="EXPERIMENT_REGISTRATION_FAILED",
+                lead="No trial was run, as the registration was not confirmed.",
+            ):
+                self._declare(id, body, record.folder)
         print_text(f"Registered in the account: {self._registered.experiment_url}", err=True)
 
     @contextlib.contextmanager
@@ -99,11 +99,14 @@ class AccountSaver(Saver):
         try:
             yield
         except EvxError as error:
-            if self._registration and (self._folder / "result.json").is_file():
+            if self._registration and "output" in error.details and (self._folder / "result.json").is_file():
                 arguments = self._upload_arguments(str(self._folder / "result.json"))
                 error.message += f" To save the run as it stands: {shlex.join(['evx', *arguments])}"
                 error.details |= {"cloud": self._cloud("registered"), **retry(arguments)}
             raise
+        finally:
+            if self._marker and self._folder.exists():
+                self._marker.unlink(missing_ok=True)
 
     def save(self, result: object = None) -> object:
         file = str(self._folder / "result.json")
@@ -184,18 +187,16 @@ class AccountSaver(Saver):
         text = json.dumps([self._client.origin, self._account.id, *parts], sort_keys=True)
         return str(uuid.uuid5(uuid.NAMESPACE_URL, hashlib.sha256(text.encode()).hexdigest()))
 
-    @contextlib.contextmanager
-    def _pending(self, body: object, output: Path) -> Iterator[str]:
-        """An id that every try of this command shares until one is confirmed, and that no later run gets again.
+    def _pending_id(self, body: object, output: Path) -> str:
+        """An id that every try of this command shares until one has run, and that no later run gets again.
 
         It comes from the identity of an empty file, which tries that start at once cannot see half written.
         """
-        marker = output.parent / f".evx-pending-{self._id(body, output.name)}"
-        with marker.open("ab") as file:
+        self._marker = output.parent / f".evx-pending-{self._id(body, output.name)}"
+        with self._marker.open("ab") as file:
             made = os.fstat(file.fileno())
         refuse_existing(output)
-        yield self._id(body, platform.node(), made.st_ino, made.st_mtime_ns)
-        marker.unlink(missing_ok=True)
+        return self._id(body, platform.node(), made.st_ino, made.st_mtime_ns)
 
     def _declare_for(self, evidence: Evidence, *more: object) -> None:
         self._registration = None

@@ -1,8 +1,8 @@
 """Automatic saving, as a command that runs trials sees it. Without a login it loads and contacts nothing more.
 
     saver = saving(...)        # Before any command runs.
-    saver.register(record)     # Before the first trial.
     with saver.running():
+        saver.register(record)
         execute(record)
     cloud = saver.save()       # For the output, with `saver.note` for the summary.
 """
@@ -20,7 +20,7 @@ from evx.plugins.account import logins
 from evx.plugins.account.client import TIMEOUT_SECONDS
 from evx.plugins.account.commands import ApiOrigin, Timeout
 
-__all__ = ["TIMEOUT_SECONDS", "ApiOrigin", "Declared", "LocalOnly", "Project", "Saver", "Timeout", "saving"]
+__all__ = ["TIMEOUT_SECONDS", "ApiOrigin", "Timeout"]
 
 LocalOnly = Annotated[bool, typer.Option("--local-only", help="Contact no account, and save nothing to one.")]
 Project = Annotated[
@@ -41,7 +41,7 @@ class Saver:
     def register(self, record: Record, declaration: object = None, output: Path | None = None) -> None:
         """While the record is still a draft, name its `output`: a failure then leaves no folder behind.
 
-        `declaration` is a manifest. Without one, an outline of the plan is declared.
+        `declaration` is a typed manifest, to hold against the one that `--experiment` names.
         """
 
     def running(self) -> contextlib.AbstractContextManager[None]:
@@ -67,6 +67,11 @@ def saving(
     from evx.plugins.account.runs import AccountSaver
 
     return AccountSaver.checked(origin, timeout, project, experiment)
+
+
+def continuing(folder: Path, local_only: bool, origin: str | None, timeout: float) -> Saver:
+    """For more trials of the run in a folder. One that began without the account stays without it."""
+    return saving(local_only, None, origin, timeout) if (folder / NOTE).is_file() else Saver("not-registered")
 
 
 def stays_local(local_only: bool, origin: str | None, *, wanted: bool = False) -> str | None:

@@ -15,7 +15,8 @@ from evx.core.plan import Plan
 from evx.core.record import Header, Line
 from evx.core.trace import Trace
 from evx.core.trees import Tree
-from evx.plugins.experiments import forecast, review, validation
+from evx.plugins.account import saving as account
+from evx.plugins.experiments import forecast, review, saved, validation
 from evx.plugins.experiments.job import count_tasks, run_experiment
 from evx.plugins.experiments.manifest import INVALID, Manifest, as_manifest, read_manifest
 from evx.plugins.experiments.result import Result
@@ -125,13 +126,20 @@ def plan(
 def run(
     manifest: Annotated[Path, typer.Argument(help="The manifest, in JSON or YAML. Its commands will be run.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the record and result.json.")],
-    local_only: Annotated[bool, typer.Option("--local-only", help="Keep the result on this machine.")] = False,
+    project: account.Project = None,
+    declared: account.Declared = None,
+    local_only: account.LocalOnly = False,
+    origin: account.ApiOrigin = None,
+    timeout: account.Timeout = account.TIMEOUT_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run the verifier's controls, then every trial, and compare the variants."""
-    result = run_experiment(read_manifest(manifest), manifest, output)
-    cloud = {"status": "local-only", "reason": "requested" if local_only else "not-authenticated"}
-    respond_with_result(result, summarize(result), output, as_json, cloud=cloud)
+    """Run the verifier's controls, then every trial, and compare the variants. With a login, save it all."""
+    written = read_manifest(manifest)
+    saver = account.saving(local_only, project, origin, timeout, declared)
+    with saver.running():
+        result = run_experiment(written, manifest, output, declare=lambda draft: saver.register(draft, written, output))
+    cloud = saver.save(result)
+    respond_with_result(result, summarize(result) + saver.note, output, as_json, cloud=cloud)
 
 
 @experiment.command()
@@ -156,6 +164,11 @@ def schema(
     """Print the JSON Schema of the manifest or of a stored format."""
     stored = {"result": Result, "run": Header, "plan": Plan, "journal": Line, "trace": Trace, "tree": Tree}
     print_json(json_schema(stored[format], STORED) if format in stored else json_schema(Manifest, WRITTEN))
+
+
+experiment.command("upload")(saved.upload)
+experiment.command("list")(saved.list_)
+experiment.command("get")(saved.get)
 
 
 def _file_in(path: Path) -> Path:

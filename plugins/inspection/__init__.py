@@ -4,6 +4,13 @@ from evx.core.hookspecs import Subcommand, hookimpl
 from evx.core.kit.commands import typer_command
 
 
+_COMMANDS = {
+    "inspect": ("cli", "Probe a live API, CLI or MCP server from a plan."),
+    "interfaces": ("saved", "Save, list and download the account's interface reports."),
+}
+
+
 @hookimpl
 def evx_command(name: str) -> Subcommand:
-    return typer_command(name, "Probe a live API, CLI or MCP server from a plan.", f"{__name__}.cli")
+    module, summary = _COMMANDS[name]
+    return typer_command(name, summary, f"{__name__}.{module}")

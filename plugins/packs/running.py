@@ -15,6 +15,7 @@ from evx.core.kit.pack import digest
 from evx.core.plan import Arm
 from evx.core.record import Record, refuse_existing
 from evx.core.trial import Ending, Status
+from evx.plugins.account import saving as account
 from evx.plugins.packs import environment, handoff, job, matrix, planning, report, reset
 from evx.plugins.packs import options as flag
 from evx.plugins.packs.ledger import Ledger, ledgers_in
@@ -57,15 +58,23 @@ def run(
         bool, typer.Option("--skip-qualify", help="Do not try the reference solutions first.")
     ] = False,
     skip_reset: Annotated[bool, typer.Option("--skip-reset", help="Leave what the run made in place.")] = False,
+    project: account.Project = None,
+    local_only: account.LocalOnly = False,
+    origin: account.ApiOrigin = None,
+    timeout: account.Timeout = account.TIMEOUT_SECONDS,
     as_json: JsonFlag = False,
 ) -> int:
     """Check, run the matrix, verify, report and clean up. The same command finishes a run that was cut short."""
     least, chosen = flag.rate(min_pass_rate), _matrix(locals() | {"surface": surface or ["all"]})
+    saver = account.saving(local_only, project, origin, timeout)  # First, so that no .env chooses the account.
     file = flag.opened(pack, gated=not skip_review)
     if (output / "run.json").is_file():
-        record = job.finish(_unchanged(Record.open(output), file, chosen))
+        record, versions = _unchanged(Record.open(output), file, chosen), None
     else:
-        record = job.finish(*job.draft(file, chosen, output, least, qualified=not skip_qualify))
+        record, versions = job.draft(file, chosen, output, least, qualified=not skip_qualify)
+    with saver.running():
+        saver.register(record)
+        job.finish(record, versions)
     snapshot = job.snapshot_of(record.run)
     snapshot = attrs.evolve(snapshot, min_pass_rate=snapshot.min_pass_rate if least is None else least)
     redaction = credentials.redaction(file.pack, output)
@@ -78,7 +87,8 @@ def run(
         removals = redaction.document(reset.reset(file.pack, reset.everything([Ledger.of(output)])))
         note = f"Cleanup: {reset.summarize(removals)}"
     document = attrs.asdict(result, recurse=False) | {"output": str(output), **files, "cleanup": removals}
-    respond(document, f"{summarize(result)}\n\n{note}\nReport: {files['html']}", as_json)
+    document["cloud"] = saver.save()
+    respond(document, f"{summarize(result)}\n\n{note}\nReport: {files['html']}{saver.note}", as_json)
     return int(not result.gate.passed)
 
 
