@@ -46,7 +46,9 @@ class Client:
             login = logins.credential(origin)
             if not login and access == "required":
                 logins.require_https(origin)
-                raise EvxError("not_authenticated", f"There is no login for {origin}.", fix=logins.login_command(origin))
+                raise EvxError(
+                    "not_authenticated", f"There is no login for {origin}.", fix=logins.login_command(origin)
+                )
             return cls(origin, login.token if login else None, timeout)
         except EvxError:
             if access != "public":
@@ -66,7 +68,9 @@ class Client:
         headers, content = _encoded(body) if body is not None else ({}, None)
         client = self._http
         try:
-            request = client.build_request(method, self.origin + BASE + path, headers=headers, content=content, data=form)
+            request = client.build_request(
+                method, self.origin + BASE + path, headers=headers, content=content, data=form
+            )
             reply = _within(self.timeout, lambda: client.send(request))
         except (*http.FAILURES, TimeoutError) as error:
             raise self._unanswered(method, error) from None
@@ -87,7 +91,8 @@ class Client:
         return http.client(
             timeout=self.timeout,
             max_bytes=_MAX_REPLY_BYTES,
-            headers={"Accept": "application/json"} | ({"Authorization": f"Bearer {self._token}"} if self._token else {}),
+            headers={"Accept": "application/json"}
+            | ({"Authorization": f"Bearer {self._token}"} if self._token else {}),
             trust_env=not urls.is_local(self.origin),  # A proxy has another loopback than this machine.
             limits=httpx.Limits(keepalive_expiry=2),  # A write that meets a closing connection would be in doubt.
         )
@@ -110,8 +115,10 @@ class Client:
 
     def _refusal(self, method: str, reply: httpx.Response, said: object) -> RequestError:
         status = reply.status_code
-        error = said if isinstance(said, dict) else {"code": said}  # The device flow gives the code alone.
-        code, message, fix = (each if isinstance(each := error.get(key), str) else "" for key in ("code", "message", "fix"))
+        error: dict[str, Any] = said if isinstance(said, dict) else {"code": said}  # The device flow gives the code alone.
+        code, message, fix = (
+            each if isinstance(each := error.get(key), str) else "" for key in ("code", "message", "fix")
+        )
         details = {**(error["details"] if isinstance(error.get("details"), dict) else {}), "status": status}
         if (wait := _seconds(reply.headers.get("Retry-After", ""))) is not None:
             details["retryAfterSeconds"] = wait
@@ -167,7 +174,9 @@ def _encoded(body: object) -> tuple[dict[str, str], bytes]:
     try:
         content = json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
     except ValueError:
-        raise EvxError("input_invalid", "The input holds NaN or an infinity, which JSON has not.", fix="Use null.") from None
+        raise EvxError(
+            "input_invalid", "The input holds NaN or an infinity, which JSON has not.", fix="Use null."
+        ) from None
     headers = {"Content-Type": "application/json"}
     if len(content) < _PACKED_FROM_BYTES:
         return headers, content

@@ -18,7 +18,9 @@ telemetry.command("list")(lister("/telemetry", "List the events"))
 
 ProjectId = Annotated[str, typer.Argument(help="From `evx projects list`.")]
 Name = Annotated[str | None, typer.Option()]
-OptionalFile = Annotated[str | None, typer.Option("--file", metavar="FILE", help="A JSON file, or - for standard input.")]
+OptionalFile = Annotated[
+    str | None, typer.Option("--file", metavar="FILE", help="A JSON file, or - for standard input.")
+]
 _INVALID = "input_invalid"
 _BATCH_EVENTS = 1000
 

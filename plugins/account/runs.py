@@ -204,7 +204,9 @@ class AccountSaver(Saver):
         self._declare(self._id(body, evidence.run_id, *more), body, evidence.folder)
 
     def _declare(self, id: str, body: dict[str, object], folder: Path | None) -> None:
-        self._take(self._client.fitted(self._client.send("POST", "/experiments", {"id": id, **body}), Experiment), folder)
+        self._take(
+            self._client.fitted(self._client.send("POST", "/experiments", {"id": id, **body}), Experiment), folder
+        )
 
     def _take(self, experiment: Experiment, folder: Path | None) -> None:
         self._registration = Registration(

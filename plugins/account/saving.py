@@ -1,10 +1,10 @@
 """Automatic saving, as a command that runs trials sees it. Without a login it loads and contacts nothing more.
 
-    saver = saving(...)        # Before any command runs.
-    with saver.running():
-        saver.register(record)
-        execute(record)
-    cloud = saver.save()       # For the output, with `saver.note` for the summary.
+saver = saving(...)        # Before any command runs.
+with saver.running():
+    saver.register(record)
+    execute(record)
+cloud = saver.save()       # For the output, with `saver.note` for the summary.
 """
 
 import contextlib

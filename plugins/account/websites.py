@@ -53,7 +53,9 @@ def vibecheck(
     again += ["--compare", compare] if compare else []
     print_text(f"Request {request['requestId']}", err=True)  # Known even if this process is killed.
     with recovering(lambda: again, lambda _: request):
-        admitted = client.send("POST", "/reports", {"url": url, **request} | ({"compareTo": compare} if compare else {}))
+        admitted = client.send(
+            "POST", "/reports", {"url": url, **request} | ({"compareTo": compare} if compare else {})
+        )
         id = client.fitted(admitted, _Report).id
     if not wait:
         return admitted

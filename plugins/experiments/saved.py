@@ -54,9 +54,9 @@ def _evidence(file: str) -> "Evidence":
     from evx.plugins.account.evidence import Evidence, files_of
 
     folder = None if file == "-" else Path(file).parent
-    if folder and Path(file).name == "result.json" and (folder / "run.json").is_file():
-        if (record := Record.open(folder)).run.plan.job != "experiment":
-            return Evidence.of_record(record)
+    record = Record.open(folder) if folder and (folder / "run.json").is_file() else None
+    if record and record.run.plan.job != "experiment" and Path(file).name == "result.json":
+        return Evidence.of_record(record)
     data = read_json(file, validation.INVALID, max_bytes=1 << 30, max_values=50_000_000)
     result = validation.as_result(data, named(file))
     return Evidence(
@@ -65,7 +65,9 @@ def _evidence(file: str) -> "Evidence":
         plan_digest=result.plan_digest,
         declaration=result.manifest,
         result=result,
-        listed=files_of([*result.controls, *result.trials, *(each for row in result.trials for each in row.earlier_tries)]),
+        listed=files_of(
+            [*result.controls, *result.trials, *(each for row in result.trials for each in row.earlier_tries)]
+        ),
         folder=folder,
         redaction=Redaction.of(folder),
     )

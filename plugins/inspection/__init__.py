@@ -3,7 +3,6 @@
 from evx.core.hookspecs import Subcommand, hookimpl
 from evx.core.kit.commands import typer_command
 
-
 _COMMANDS = {
     "inspect": ("cli", "Probe a live API, CLI or MCP server from a plan."),
     "interfaces": ("saved", "Save, list and download the account's interface reports."),

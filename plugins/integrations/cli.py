@@ -16,7 +16,9 @@ integrations = group("Find the skill and the plugin for Codex and Claude Code.")
 
 Format = Annotated[str, typer.Option("--format", help="codex-jsonl, codex-notify, claude-result or claude-hook.")]
 Capture = Annotated[str, typer.Option("--file", metavar="FILE", help="The capture, or - for standard input.")]
-RunId = Annotated[uuid.UUID | None, typer.Option("--run-id", help="One for each run of the agent. Keep it for retries.")]
+RunId = Annotated[
+    uuid.UUID | None, typer.Option("--run-id", help="One for each run of the agent. Keep it for retries.")
+]
 
 
 @hooks.command()
