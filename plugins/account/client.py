@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 import queue
 import threading
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from evx.core.codec import STORED, Codec, ShapeError
 from evx.core.errors import EvxError
@@ -63,10 +64,14 @@ class Client:
         """The reply's JSON. A write is never repeated here, since a timeout does not show that it failed."""
         from evx.core.kit import http
 
-        if path.startswith("/auth"):
+        if unquote(path).startswith("/auth"):
             logins.require_https(self.origin)
         headers, content = _encoded(body) if body is not None else ({}, None)
-        client = self._http
+        try:
+            client = self._http
+        except OSError as error:
+            message = f"The certificates in {os.environ.get('SSL_CERT_FILE')} cannot be loaded: {error.strerror}."
+            raise EvxError("certificate_untrusted", message, fix="Correct SSL_CERT_FILE.") from None
         try:
             request = client.build_request(
                 method, self.origin + BASE + path, headers=headers, content=content, data=form
@@ -198,12 +203,12 @@ def _seconds(retry_after: str) -> int | None:
 
 def _within(seconds: float, work: Callable[[], T]) -> T:
     """httpx times each read alone, so a reply that trickles in, or a slow name lookup, would have no bound."""
-    ended: queue.SimpleQueue[T | Exception] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
 
     def run() -> None:
         try:
             ended.put(work())
-        except Exception as error:
+        except BaseException as error:
             ended.put(error)
 
     threading.Thread(target=run, daemon=True).start()
@@ -211,6 +216,6 @@ def _within(seconds: float, work: Callable[[], T]) -> T:
         outcome = ended.get(timeout=seconds)
     except queue.Empty:
         raise TimeoutError from None
-    if isinstance(outcome, Exception):
+    if isinstance(outcome, BaseException):
         raise outcome
     return outcome

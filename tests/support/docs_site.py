@@ -39,8 +39,11 @@ class Asked(NamedTuple):
 
 
 @contextlib.contextmanager
-def serving(answer):
-    """`answer` turns an Asked into (status, body) or (status, body, headers). The server has `url` and `asked`."""
+def serving(answer, tls=None):
+    """`answer` turns an Asked into (status, body) or (status, body, headers). The server has `url` and `asked`.
+
+    With `tls`, an SSLContext, it speaks HTTPS.
+    """
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def reply(self):
@@ -68,7 +71,8 @@ def serving(answer):
         request_queue_size = 64
 
     with Server(("127.0.0.1", 0), Handler) as server:
-        server.url, server.asked = f"http://127.0.0.1:{server.server_port}", []
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        server.url, server.asked = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}", []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
