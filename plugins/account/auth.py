@@ -12,11 +12,8 @@ from evx.core.errors import EvxError
 from evx.core.kit.output import print_text
 from evx.plugins.account import logins
 from evx.plugins.account.client import TIMEOUT_SECONDS, Client, RequestError, segment
-from evx.plugins.account.commands import AlwaysJson, ApiOrigin, Cursor, Limit, Timeout, connected, group, lister, show
+from evx.plugins.account.commands import AlwaysJson, ApiOrigin, Timeout, connected, lister, show
 
-auth = group("Sign in to an account service, and manage its tokens.")
-tokens = group("List the account's tokens, or create or revoke one. No token itself is ever printed.")
-auth.add_typer(tokens, name="tokens")
 ReadOnly = Annotated[bool, typer.Option("--read-only", help="The token can read, and change nothing.")]
 
 
@@ -27,7 +24,6 @@ class _Issued:
     expires_at: str | None = None
 
 
-@auth.command()
 def login(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the page to open.")] = False,
     name: Annotated[str | None, typer.Option(help="The token's name. Default: this machine's.")] = None,
@@ -49,14 +45,12 @@ def login(
     show(_status(Client(origin, granted.token, timeout), saved=True))
 
 
-@auth.command()
 @connected()
 def status(client: Client) -> object:
     """Ask the service whose token is in use, what it may do and when it expires."""
     return _status(client, saved=not logins.environment_token())
 
 
-@auth.command()
 def logout(
     local: Annotated[bool, typer.Option("--local", help="Only delete the file. Its token stays valid.")] = False,
     origin: ApiOrigin = None,
@@ -82,26 +76,9 @@ def logout(
     show({"authenticated": False, "apiOrigin": origin, "removed": found, "revoked": found and not local})
 
 
-_page = lister("/auth/tokens", "List the live tokens")
-tokens.command("list")(_page)
+list_tokens = lister("/auth/tokens", "List the live tokens")
 
 
-@tokens.callback(invoke_without_command=True)
-def _bare(
-    context: typer.Context,
-    cursor: Cursor = None,
-    limit: Limit = None,
-    origin: ApiOrigin = None,
-    timeout: Timeout = TIMEOUT_SECONDS,
-    as_json: AlwaysJson = False,
-) -> None:
-    if not context.invoked_subcommand:
-        _page(cursor=cursor, limit=limit, origin=origin, timeout=timeout)
-    elif origin or cursor or limit or timeout != TIMEOUT_SECONDS:
-        raise EvxError("usage", f'Put the flags after "{context.invoked_subcommand}".')
-
-
-@tokens.command()
 @connected()
 def create(
     client: Client,
@@ -129,7 +106,6 @@ def create(
     return {**made, "apiOrigin": client.origin, "configHome": str(output)}
 
 
-@tokens.command()
 @connected()
 def revoke(client: Client, token_id: Annotated[str, typer.Argument(help="From `evx auth tokens`.")]) -> object:
     """End a token at once."""

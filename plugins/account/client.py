@@ -120,7 +120,9 @@ class Client:
 
     def _refusal(self, method: str, reply: httpx.Response, said: object) -> RequestError:
         status = reply.status_code
-        error: dict[str, Any] = said if isinstance(said, dict) else {"code": said}  # The device flow gives the code alone.
+        error: dict[str, Any] = (
+            said if isinstance(said, dict) else {"code": said}
+        )  # The device flow gives the code alone.
         code, message, fix = (
             each if isinstance(each := error.get(key), str) else "" for key in ("code", "message", "fix")
         )

@@ -33,10 +33,6 @@ Limit = Annotated[int | None, typer.Option("--limit", min=1, max=100, help="Item
 File = Annotated[str, typer.Option("--file", metavar="FILE", help="A JSON file, or - for standard input.")]
 
 
-def group(help: str) -> typer.Typer:
-    return typer.Typer(help=help, add_completion=False, rich_markup_mode=None)
-
-
 def show(document: object) -> None:
     """In ASCII, so that no text from the service can steer a terminal."""
     print(json.dumps(document, indent=2, default=STORED.plain))

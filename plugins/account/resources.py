@@ -9,12 +9,10 @@ import typer
 from evx.core.errors import EvxError
 from evx.core.kit.files import named, read_json
 from evx.plugins.account.client import BASE, Client, segment
-from evx.plugins.account.commands import File, connected, group, lister
+from evx.plugins.account.commands import File, connected, lister
 
-projects = group("List, create and change the account's projects.")
-telemetry = group("Send and list the account's telemetry events.")
-projects.command("list")(lister("/projects", "List the projects"))
-telemetry.command("list")(lister("/telemetry", "List the events"))
+list_projects = lister("/projects", "List the projects")
+list_events = lister("/telemetry", "List the events")
 
 ProjectId = Annotated[str, typer.Argument(help="From `evx projects list`.")]
 Name = Annotated[str | None, typer.Option()]
@@ -25,21 +23,18 @@ _INVALID = "input_invalid"
 _BATCH_EVENTS = 1000
 
 
-@projects.command()
 @connected()
 def create(client: Client, name: Name = None, description: Name = None, file: OptionalFile = None) -> object:
     """Make a private project."""
     return client.send("POST", "/projects", _fields(file, name=name, description=description))
 
 
-@projects.command()
 @connected()
 def get(client: Client, project_id: ProjectId) -> object:
     """Print a project."""
     return client.get(f"/projects/{segment(project_id)}")
 
 
-@projects.command()
 @connected()
 def update(
     client: Client, project_id: ProjectId, name: Name = None, description: Name = None, file: OptionalFile = None
@@ -48,7 +43,6 @@ def update(
     return client.send("PATCH", f"/projects/{segment(project_id)}", _fields(file, name=name, description=description))
 
 
-@telemetry.command()
 @connected()
 def ingest(client: Client, file: File) -> object:
     """Send one event, a list of them, or the output of `evx hooks adapt`."""

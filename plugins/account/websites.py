@@ -10,10 +10,9 @@ import typer
 from evx.core.errors import EvxError
 from evx.core.kit.output import print_text
 from evx.plugins.account.client import Client, RequestError, segment
-from evx.plugins.account.commands import connected, group, lister, recovering, same_service
+from evx.plugins.account.commands import connected, lister, recovering, same_service
 
-reports = group("Read website reports and their action plans.")
-reports.command("list")(lister("/reports", "List your website reports"))
+list_reports = lister("/reports", "List your website reports")
 ReportId = Annotated[str, typer.Argument(help="From `evx vibecheck` or `evx reports list`.")]
 WAIT_SECONDS = 300
 _LONGEST_PAUSE_SECONDS = 2
@@ -25,14 +24,12 @@ class _Report:
     status: str
 
 
-@reports.command()
 @connected("public")
 def get(client: Client, report_id: ReportId) -> object:
     """Print a report. Its `status` says whether the audit has ended, and how."""
     return client.get(f"/reports/{segment(report_id)}")
 
 
-@reports.command()
 @connected("public")
 def fixes(client: Client, report_id: ReportId) -> object:
     """Print a completed report's action plan, with an `agentBrief` to paste into a coding agent. Nothing is run."""

@@ -9,6 +9,7 @@ import typer
 
 from evx.core.codec import STORED, WRITTEN
 from evx.core.errors import EvxError
+from evx.core.kit.executors import ExecutorOption
 from evx.core.kit.output import JsonFlag, print_json, respond, respond_about_run, respond_with_result, share
 from evx.core.kit.schemas import json_schema
 from evx.core.plan import Plan
@@ -16,19 +17,14 @@ from evx.core.record import Header, Line
 from evx.core.trace import Trace
 from evx.core.trees import Tree
 from evx.plugins.account import saving as account
-from evx.plugins.experiments import forecast, review, saved, validation
+from evx.plugins.experiments import forecast, review, validation
 from evx.plugins.experiments.job import count_tasks, run_experiment
 from evx.plugins.experiments.manifest import INVALID, Manifest, as_manifest, read_manifest
 from evx.plugins.experiments.result import Result
 from evx.plugins.experiments.scaffold import scaffold
 from evx.plugins.experiments.summary import summarize
 
-experiment = typer.Typer(
-    help="Declare, run and compare a paired experiment.", add_completion=False, rich_markup_mode=None
-)
 
-
-@experiment.command()
 def init(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     template: Annotated[
@@ -52,7 +48,6 @@ def init(
     )
 
 
-@experiment.command()
 def validate(
     file: Annotated[Path, typer.Argument(help="A manifest, a result.json, or the output folder of a run.")],
     schema_only: Annotated[
@@ -92,7 +87,6 @@ def _share(help: str, least: float = 0) -> Any:
     return typer.Option(parser=lambda text: share(text, least), metavar="SHARE", help=help)
 
 
-@experiment.command()
 def plan(
     baseline: Annotated[float | None, _share("The pass rate now, such as 0.5 or 50%.")] = None,
     effect: Annotated[float | None, _share("The smallest change that matters, such as 0.3.", -1)] = None,
@@ -122,10 +116,10 @@ def plan(
     respond(found, forecast.describe(found), as_json)
 
 
-@experiment.command()
 def run(
     manifest: Annotated[Path, typer.Argument(help="The manifest, in JSON or YAML. Its commands will be run.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the record and result.json.")],
+    executor: ExecutorOption = None,
     project: account.Project = None,
     declared: account.Declared = None,
     local_only: account.LocalOnly = False,
@@ -142,7 +136,6 @@ def run(
     respond_with_result(result, summarize(result) + saver.note, output, as_json, cloud=cloud)
 
 
-@experiment.command()
 def compare(
     file: Annotated[Path, typer.Argument(help="A result.json, or the output folder of a run.")],
     as_json: JsonFlag = False,
@@ -154,7 +147,6 @@ def compare(
     respond_about_run(STORED.plain(result.comparison) | about, summarize(result), file.parent, as_json)
 
 
-@experiment.command()
 def schema(
     format: Annotated[
         Literal["manifest", "result", "run", "plan", "journal", "trace", "tree"], typer.Argument()
@@ -164,11 +156,6 @@ def schema(
     """Print the JSON Schema of the manifest or of a stored format."""
     stored = {"result": Result, "run": Header, "plan": Plan, "journal": Line, "trace": Trace, "tree": Tree}
     print_json(json_schema(stored[format], STORED) if format in stored else json_schema(Manifest, WRITTEN))
-
-
-experiment.command("upload")(saved.upload)
-experiment.command("list")(saved.list_)
-experiment.command("get")(saved.get)
 
 
 def _file_in(path: Path) -> Path:

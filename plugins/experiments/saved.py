@@ -33,7 +33,7 @@ def upload(
 
 
 @connected()
-def list_(
+def list_experiments(
     client: Client,
     project: Annotated[str | None, typer.Option("--project", help="Only this project's.")] = None,
     cursor: Cursor = None,

@@ -20,7 +20,6 @@ from evx.plugins.account.commands import (
     Timeout,
     connected,
     delivery,
-    group,
     lister,
     recovering,
     same_service,
@@ -28,8 +27,7 @@ from evx.plugins.account.commands import (
 )
 from evx.plugins.inspection.report import Report
 
-interfaces = group("Save, list and download the account's interface reports.")
-interfaces.command("list")(lister("/interfaces", "List the saved reports"))
+list_reports = lister("/interfaces", "List the saved reports")
 Title = Annotated[str | None, typer.Option(help="The report's title. Default: the plan's name.")]
 ReportFile = Annotated[str, typer.Argument(help="What `evx inspect` wrote, or - for standard input.")]
 _INVALID = "report_invalid"
@@ -46,7 +44,6 @@ class _Download:
     report: Report
 
 
-@interfaces.command()
 def upload(
     file: ReportFile,
     title: Title = None,
@@ -58,7 +55,6 @@ def upload(
     show({"output": file, "cloud": save_to_account(_read(file), file, title, origin, timeout)})
 
 
-@interfaces.command()
 @connected()
 def get(
     client: Client,
@@ -76,7 +72,6 @@ def get(
     return {**saved, "output": str(output)}
 
 
-@interfaces.command()
 def validate(file: ReportFile, as_json: AlwaysJson = False) -> None:
     """Check a report against its format. It needs no account."""
     report = _read(file)

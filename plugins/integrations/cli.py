@@ -8,11 +8,8 @@ import typer
 
 from evx.core.errors import EvxError
 from evx.plugins.account.client import TIMEOUT_SECONDS, Client
-from evx.plugins.account.commands import AlwaysJson, ApiOrigin, Timeout, group, show
+from evx.plugins.account.commands import AlwaysJson, ApiOrigin, Timeout, show
 from evx.plugins.integrations.adapting import events_in
-
-hooks = group("Turn an agent's output or hook event into telemetry. Text and paths are discarded.")
-integrations = group("Find the skill and the plugin for Codex and Claude Code.")
 
 Format = Annotated[str, typer.Option("--format", help="codex-jsonl, codex-notify, claude-result or claude-hook.")]
 Capture = Annotated[str, typer.Option("--file", metavar="FILE", help="The capture, or - for standard input.")]
@@ -21,13 +18,11 @@ RunId = Annotated[
 ]
 
 
-@hooks.command()
 def adapt(format: Format, file: Capture, run_id: RunId = None, as_json: AlwaysJson = False) -> None:
     """Print the events that a capture gives. It contacts nothing."""
     show({"events": events_in(file, format, run_id)})
 
 
-@hooks.command()
 def ingest(
     format: Format,
     file: Capture,
@@ -48,12 +43,6 @@ def ingest(
     show({"items": send_events(Client.connect(origin, timeout), events)})
 
 
-@integrations.callback()
-def _group() -> None:
-    """Without a callback, typer would make the only command the whole group."""
-
-
-@integrations.command()
 def path(
     plain: Annotated[bool, typer.Option("--plain", help="Print the path alone, for a shell.")] = False,
     as_json: AlwaysJson = False,

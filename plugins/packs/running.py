@@ -10,6 +10,7 @@ import typer
 
 from evx.core.errors import EvxError
 from evx.core.kit import credentials
+from evx.core.kit.executors import ExecutorOption, RateOption
 from evx.core.kit.output import JsonFlag, print_text, respond
 from evx.core.kit.pack import digest
 from evx.core.plan import Arm
@@ -39,6 +40,8 @@ def run(
     attempts: flag.Attempts = 1,
     min_pass_rate: flag.Rate = None,
     concurrency: flag.Concurrency = 4,
+    trials_per_minute: RateOption = None,
+    executor: ExecutorOption = None,
     execution_mode: flag.Mode = "task",
     invoke_timeout: flag.Timeout = 900,
     invoke_retries: flag.Retries = 1,
@@ -107,6 +110,8 @@ def exec_plan(
         int | None, typer.Option("--trial", min=1, help="A number that labels the records' batch.")
     ] = None,
     concurrency: flag.Concurrency = 4,
+    trials_per_minute: RateOption = None,
+    executor: ExecutorOption = None,
     execution_mode: flag.Mode = "cell",
     invoke_timeout: flag.Timeout = 900,
     first_action_timeout: Annotated[int, typer.Option("--first-action-timeout", min=0, max=0, hidden=True)] = 0,
@@ -190,6 +195,7 @@ def _matrix(given: dict[str, Any]) -> matrix.Matrix:
         attempts=given["attempts"],
         mode=given["execution_mode"],
         concurrency=given["concurrency"],
+        trials_per_minute=given["trials_per_minute"],
         timeout_seconds=given["invoke_timeout"],
         retries=given["invoke_retries"],
         batch=given["run_batch_id"],

@@ -13,6 +13,7 @@ from evx.core.kit.executors import ExecutorOption
 from evx.core.kit.output import JsonFlag, respond, respond_with_result
 from evx.core.kit.progress import progress
 from evx.core.record import Record
+from evx.plugins.account import saving as account
 from evx.plugins.runs import derive, exporting
 
 RunArgument = Annotated[Path, typer.Argument(help="The output folder of the run.")]
@@ -31,14 +32,19 @@ def resume(
     ] = None,
     output: OutputOption = None,
     executor: ExecutorOption = None,
+    local_only: account.LocalOnly = False,
+    origin: account.ApiOrigin = None,
+    timeout: account.Timeout = account.TIMEOUT_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
-    """Finish a run that was interrupted. Trials that ended are not repeated."""
+    """Finish a run that was interrupted. Trials that ended are not repeated. One that was registered is then saved."""
     anew = retry_errored or budget is not None
     if output and not anew:
         raise EvxError("usage", "--output needs --retry-errored or --budget. A plain resume keeps its folder.")
     record = Record.open(run)
-    _finish(derive.for_retry(record, output, errored=retry_errored, budget=budget) if anew else record, as_json)
+    saver = account.continuing(record.folder, local_only, origin, timeout)
+    record = derive.for_retry(record, output, errored=retry_errored, budget=budget) if anew else record
+    _finish(record, saver, as_json)
 
 
 def regrade(
@@ -49,7 +55,7 @@ def regrade(
     as_json: JsonFlag = False,
 ) -> None:
     """Judge a run's kept evidence with the verifier as it is now, and write a new run. No agent starts."""
-    _finish(derive.for_regrade(Record.open(run), output, manifest), as_json)
+    _finish(derive.for_regrade(Record.open(run), output, manifest), account.Saver("not-registered"), as_json)
 
 
 def export(
@@ -63,7 +69,10 @@ def export(
     respond(document, exporting.summarize(receipt, output), as_json)
 
 
-def _finish(record: Record, as_json: bool) -> None:
-    with progress() as listener:
-        result = execute(record, [listener])
-    respond_with_result(result, registry.get("job", record.run.plan.job).summary(result), record.folder, as_json)
+def _finish(record: Record, saver: account.Saver, as_json: bool) -> None:
+    with saver.running():
+        saver.register(record)
+        with progress() as listener:
+            result = execute(record, [listener])
+    cloud, summary = saver.save(result), registry.get("job", record.run.plan.job).summary(result)
+    respond_with_result(result, summary + saver.note, record.folder, as_json, cloud=cloud)

@@ -131,7 +131,12 @@ def test_waiting_ends_without_cancelling_and_a_failed_audit_is_no_failed_command
 
 
 def inspect(user, *flags):
-    plan = {"name": "Echo", "kind": "cli", "argv": ["sh", "-c", "echo >> calls"], "probes": [{"args": []}]}
+    plan = {
+        "name": "Echo",
+        "kind": "cli",
+        "argv": ["sh", "-c", f"echo >> {user.folder}/calls"],
+        "probes": [{"args": []}],
+    }
     write_files(user.folder, {"plan.json": json.dumps(plan)})
     return "inspect", "plan.json", "--output", "report.json", *flags
 
@@ -164,7 +169,9 @@ def test_local_only_keeps_an_inspection_here(user, member, wire):
         ("terms", "terms_required", "failed"),
     ],
 )
-def test_a_failed_save_keeps_the_report_and_its_retry_collects_nothing(user, member, service, wire, fault, reason, status):
+def test_a_failed_save_keeps_the_report_and_its_retry_collects_nothing(
+    user, member, service, wire, fault, reason, status
+):
     if fault in ("lost", "cancelled"):
         wire.lose_reply("POST", "/interfaces", KeyboardInterrupt() if fault == "cancelled" else None)
     token = service.account(terms=False).token if fault == "terms" else service.token(member, fault == "read-only")

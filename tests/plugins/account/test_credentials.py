@@ -46,7 +46,11 @@ def test_a_run_without_a_login_contacts_nothing_and_loads_no_http_client(user, s
 
 @pytest.mark.parametrize(
     ("variables", "place"),
-    [({}, "home/.config/evx"), ({"XDG_CONFIG_HOME": "xdg"}, "xdg/evx"), ({"XDG_CONFIG_HOME": "xdg", "EVX_CONFIG_HOME": "own"}, "own")],
+    [
+        ({}, "home/.config/evx"),
+        ({"XDG_CONFIG_HOME": "xdg"}, "xdg/evx"),
+        ({"XDG_CONFIG_HOME": "xdg", "EVX_CONFIG_HOME": "own"}, "own"),
+    ],
 )
 def test_login_opens_the_page_waits_for_approval_and_saves_privately(user, mock, monkeypatch, variables, place):
     polls = iter([(400, {"error": "authorization_pending"}), (400, {"error": "slow_down"}), {"access_token": TOKEN}])

@@ -244,5 +244,10 @@ def test_a_pack_run_saves_the_same_way(user, member, wire):
     cloud = retried(user, error)["cloud"]
 
     [saved] = user.json("experiment", "list")["items"]
-    assert (saved["id"], saved["kind"], saved["outcome"], saved["scripted"]) == (cloud["experimentId"], "pack", "passed", True)
+    assert (saved["id"], saved["kind"], saved["outcome"], saved["scripted"]) == (
+        cloud["experimentId"],
+        "pack",
+        "passed",
+        True,
+    )
     assert cloud["traces"]["status"] == "complete" and any(name.endswith("/trace.json") for name in by_name(cloud))

@@ -61,14 +61,27 @@ def known(event):
 def test_codex_counts_are_measured_and_the_rest_is_unknown(user):
     [event] = adapt(user, "codex-jsonl", lines(TURN))
 
-    assert known(event) == dict(inputTokens=70, cacheReadTokens=0, outputTokens=9, toolCalls=1, failedToolCalls=1)
+    assert known(event) == {
+        "inputTokens": 70,
+        "cacheReadTokens": 0,
+        "outputTokens": 9,
+        "toolCalls": 1,
+        "failedToolCalls": 1,
+    }
     assert (event["outcome"], event["evidence"], event["runId"]) == ("unknown", "provider-reported", RUN)
 
 
 def test_claudes_tokens_are_the_main_agents_and_its_cost_includes_subagents(user):
     [event] = adapt(user, "claude-result", json.dumps(RESULT, indent=2), run=None)
 
-    assert known(event) == dict(inputTokens=15, cacheReadTokens=5, outputTokens=4, costUsd=0.5, durationMs=800, turns=3)
+    assert known(event) == {
+        "inputTokens": 15,
+        "cacheReadTokens": 5,
+        "outputTokens": 4,
+        "costUsd": 0.5,
+        "durationMs": 800,
+        "turns": 3,
+    }
     assert event["coverage"] == ["tokens:main-agent", "cost:estimate-with-subagents"]
     guessed = RESULT | {"modelUsage": {"new": RESULT["modelUsage"]["main"] | {"costBasis": "unknown"}}}
     assert adapt(user, "claude-result", json.dumps(guessed))[0]["metrics"]["costUsd"] is None
