@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evx.core.hookspecs import hookimpl
+from evx.core.kit.replies import is_refusal
 from evx.core.process import Runner
 from evx.core.surface import Access, Action, Conduct, Equipment, Offer, Surface, Use
 from evx.surfaces.describe import describe_source
@@ -65,8 +66,7 @@ class ApiSurface:
 
 
 def _use(method: str, path: str, action: Action, conduct: Conduct) -> Use:
-    said = action.event.output or ""
-    failed = action.event.failed or bool(re.search(r"(?m)^HTTP/[\d.]+ [45]\d\d", said))
+    failed = action.event.failed or is_refusal(action.event.output or "")
     if conduct.graphql and method != "GET":
         field = re.search(r"\bmutation\b[^{]*\{(?:\s|\\n)*(?:\w+\s*:\s*)?(\w+)", action.text)
         reads = not field and re.search(r"\bquery\b", action.text) and "mutation" not in action.event.text

@@ -8,6 +8,7 @@ import attrs
 from evx.core import registry
 from evx.core.hookspecs import hookimpl
 from evx.core.judging import Subject, Verifier
+from evx.core.kit.replies import gist
 from evx.core.plan import Check
 from evx.core.surface import Conduct, Use
 from evx.core.text import clip
@@ -15,7 +16,6 @@ from evx.core.trial import Status, Verdict
 from evx.verifiers.conduct import conduct_of, observed, uses_of
 
 MAX_CALLS_KEPT = 200
-_EXIT_NOTE = re.compile(r"(?i)(exit code|command exited with code) \d+")
 _REFUSED = re.compile(
     r"(?i)(http\S*|error|status\w*)\W+40[13]\b|unauthori[sz]ed|forbidden|token is required|connection refused"
     r"|failed to connect|command not found|no host part|malformed|bad/illegal format|KeyError"
@@ -40,7 +40,7 @@ class SurfaceVerifier:
                 "surface": name,
                 "operation": clip(use.operation, 500),
                 "failed": use.failed,
-                "error": clip(_error(use), 500),
+                "error": clip(gist((use.failed and use.event and use.event.output) or ""), 500),
             }
             for name, found in uses.items()
             for use in found[:MAX_CALLS_KEPT]
@@ -84,14 +84,6 @@ def _came_to_nothing(use: Use, ns: str) -> bool:
     """A try at another surface that was turned away solved nothing."""
     output = (use.event and use.event.output) or ""
     return bool(_REFUSED.search(output)) and not re.search(rf'"[^"/\n]*{re.escape(ns)}[^"/\n]*"', output)
-
-
-def _error(use: Use) -> str:
-    """What a failed call said: the end of a traceback, or else from the first line that names an error."""
-    output = (use.failed and use.event and use.event.output) or ""
-    lines = [line.strip() for line in output.splitlines() if line.strip() and not _EXIT_NOTE.fullmatch(line.strip())]
-    named = [index for index, line in enumerate(lines) if re.search("(?i)error|exception", line)] or [len(lines) - 1]
-    return " ".join(lines[named[-1] :][:1] if "Traceback" in output else lines[named[0] :][:3])
 
 
 @hookimpl

@@ -103,6 +103,7 @@ class Gap:
     agent: str
     column: str
     reason: str
+    expected: bool = False  # It never could, so nothing is amiss.
 
 
 @attrs.frozen(kw_only=True)
@@ -210,6 +211,7 @@ def _row(run: Run, slot: Slot, arm: Arm) -> Row:
         ending=trial.ending,
         spare=trial.ending is Ending.UNNEEDED,
         scripted=arm.scripted,
+        score=trial.score,
         started_at=trial.started_at,
         seconds=trial.seconds,
         model=trial.model or arm.model,
@@ -219,6 +221,6 @@ def _row(run: Run, slot: Slot, arm: Arm) -> Row:
             for each in trial.verdicts
         ),
         facts={f"Try {each.attempt}": f"{each.status}: {each.reason}" for each in tries[:-1]},
-        phases=getattr(trial, "phases", {}),
+        phases=trial.phases,
         artifacts=trial.artifacts,
     )

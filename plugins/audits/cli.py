@@ -17,9 +17,10 @@ from evx.core.kit.files import read_data, save
 from evx.core.kit.output import JsonFlag, print_text
 from evx.core.kit.shapes import mapping, text
 from evx.plugins.audits import sources
-from evx.plugins.audits.sheet import Sheet
+from evx.plugins.audits.sheet import Sheet, page
 
 if TYPE_CHECKING:
+    from evx.plugins.audits.quality import Quality
     from evx.plugins.audits.readiness import Readiness
     from evx.plugins.audits.site import Site
 
@@ -56,8 +57,7 @@ def smells(
         offline=offline,
     )
     found = quality.assess(sources.describe(source))
-    sheet = Sheet(quality.headline(found), quality.table(found), quality.notes(found), found.findings)
-    _deliver(found, sheet, out, html, as_json, source.location)
+    _deliver(found, out, html, as_json, source.location)
 
 
 def audit(
@@ -71,7 +71,7 @@ def audit(
     """Check the usual paths of a docs site for the files that agents look for."""
     from evx.plugins.audits import readiness
 
-    _deliver(*_visit(readiness.audit, site, pack, offline), out, html, as_json)
+    _deliver(_visit(readiness.audit, site, pack, offline), out, html, as_json)
 
 
 def discover(
@@ -87,14 +87,11 @@ def discover(
     """Follow a docs site's links as an agent would from a cold start, and see what it would find."""
     from evx.plugins.audits import readiness
 
-    found, sheet = _visit(lambda opened: readiness.discover(opened, max_pages, max_depth), site, pack, offline)
-    _deliver(found, sheet, out, html, as_json)
+    found = _visit(lambda opened: readiness.discover(opened, max_pages, max_depth), site, pack, offline)
+    _deliver(found, out, html, as_json)
 
 
-def _visit(
-    look: Callable[[Site], Readiness], site: str | None, pack: str | None, offline: bool
-) -> tuple[object, Sheet]:
-    from evx.plugins.audits import readiness
+def _visit(look: Callable[[Site], Readiness], site: str | None, pack: str | None, offline: bool) -> Readiness:
     from evx.plugins.audits.site import visiting
 
     example = site is None and pack is None and offline
@@ -102,8 +99,7 @@ def _visit(
         raise EvxError("usage", "Give either --site or --pack.", fix="To see an example, give --offline alone.")
     location = str(Path(__file__).with_name("example")) if example else site or _site_of(pack or "")
     with visiting(location.strip(), offline=offline) as opened:
-        found = attrs.evolve(look(opened), example=example)
-    return found, Sheet(readiness.headline(found), readiness.table(found), found.limits, found.findings)
+        return attrs.evolve(look(opened), example=example)
 
 
 def _site_of(pack: str) -> str:
@@ -114,16 +110,14 @@ def _site_of(pack: str) -> str:
     return sources.expanded(url)
 
 
-def _deliver(
-    result: object, sheet: Sheet, out: Path | None, html: Path | None, as_json: bool, source: str = ""
-) -> None:
+def _deliver(result: Quality | Readiness, out: Path | None, html: Path | None, as_json: bool, source: str = "") -> None:
     """As `respond` does, with the document made only once."""
-    piped = not sys.stdout.isatty()
+    piped, sheet = not sys.stdout.isatty(), Sheet.of(result)
     document = "".join(to_document(result)) if out or as_json or piped else ""
     if out:
         save(out, (sheet.markdown(len(sheet.findings)) if out.suffix == ".md" else document).encode(), source=source)
     if html:
-        save(html, sheet.html().encode(), source=source)
+        save(html, page(result).encode(errors="replace"), source=source)
     if as_json or piped:
         sys.stdout.write(document)
     if not as_json:

@@ -1,29 +1,53 @@
-"""An audit's result for a person: as Markdown, which reads well in a terminal too, or as one HTML file."""
+"""An audit's result for a person: as Markdown, which reads well in a terminal too, or in the report model."""
 
-import html
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 
 from evx.core.findings import Finding, listed
 
+if TYPE_CHECKING:
+    from evx.core.kit.report import Report
+    from evx.plugins.audits.quality import Quality
+    from evx.plugins.audits.readiness import Readiness
+
 _CAVEAT = "These are facts about the interface. Only trials show whether a change helps an agent."
-_STYLE = """
-:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
-body { max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-h1 { font-size: 1.5rem; overflow-wrap: anywhere }
-table { border-collapse: collapse; margin: 1rem 0 }
-th, td { padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #8885; text-align: left; vertical-align: top }
-td { overflow-wrap: break-word; max-width: 26rem }
-"""
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Sheet:
+    kind: str
+    name: str
+    score: int | None
     headline: str
     table: Sequence[Sequence[str]]  # Its first row is the heading.
     notes: Sequence[str]
     findings: Sequence[Finding]
+
+    @classmethod
+    def of(cls, found: Quality | Readiness) -> Sheet:
+        if found.schema == "evx.smells/v1":
+            from evx.plugins.audits import quality
+
+            kind, name = "smells", found.title or found.source
+            headline, table, notes = quality.headline(found), quality.table(found), quality.notes(found)
+        else:
+            from evx.plugins.audits import readiness
+
+            kind, name = found.mode, "The bundled example site" if found.example else found.site
+            headline, table, notes = readiness.headline(found), readiness.table(found), list(found.limits)
+        return cls(
+            kind=kind,
+            name=name,
+            score=found.score,
+            headline=headline,
+            table=table,
+            notes=notes,
+            findings=found.findings,
+        )
 
     def markdown(self, limit: int = 10) -> str:
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)][:-1]
@@ -35,25 +59,33 @@ class Sheet:
         parts = [[self.headline], lines, listed(self.findings, limit), [*self.notes, _CAVEAT]]
         return "\n\n".join("\n".join(part) for part in parts if part)
 
-    def html(self) -> str:
-        findings = [(each.priority, each.rule, each.place, each.evidence, each.fix) for each in self.findings]
-        return "\n".join(
-            [
-                '<!doctype html><html lang="en"><meta charset="utf-8">',
-                '<meta name="viewport" content="width=device-width, initial-scale=1">',
-                f"<title>{html.escape(self.headline)}</title><style>{_STYLE}</style>",
-                f"<main><h1>{html.escape(self.headline)}</h1>",
-                *(f"<p>{html.escape(note)}</p>" for note in (*self.notes, _CAVEAT)),
-                _table(self.table),
-                f"<h2>Findings</h2>{_table([('Priority', 'Rule', 'Place', 'Evidence', 'Fix'), *findings])}"
-                * bool(findings),
-                "</main></html>\n",
-            ]
-        )
+
+def report_of(found: Quality | Readiness) -> Report:
+    from evx.core.kit.report import Phrase, Report, Table, phrase
+
+    sheet, whole = Sheet.of(found), getattr(found, "complete", True)
+    score, values = sheet.score, {"name": sheet.name, "score": sheet.score, "n": len(sheet.findings)}
+    if score is None:
+        headline = phrase("{name} has no score: no check could be made.", **values)
+    elif whole:
+        headline = phrase("{name} scores {score} of 100, with {n} finding{s}.", **values)
+    else:
+        headline = phrase("{name} scores {score} of 100 on the checks that could be made.", **values)
+    return Report(
+        name=sheet.name,
+        kind=sheet.kind,
+        headline=headline,
+        tone="unsure" if score is None or not whole or 50 <= score < 80 else "good" if score >= 80 else "bad",
+        details=(Phrase(_CAVEAT),),
+        method=tuple(map(Phrase, sheet.notes)),
+        tables=(Table(title=Phrase("Checks"), rows=tuple(map(tuple, sheet.table))),),
+        findings=tuple(sheet.findings),
+    )
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
-    def row(cells: Sequence[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>\n"
+def page(found: Quality | Readiness) -> str:
+    """One self-contained file."""
+    from evx.core.kit.redaction import Redaction
+    from evx.plugins.reports.site import Site
 
-    return f"<table>{row(rows[0], 'th')}{''.join(row(cells, 'td') for cells in rows[1:])}</table>"
+    return Site(Redaction().document(report_of(found))).single_file()

@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import runpy
+import secrets
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ import typer
 
 from evx.core import registry
 from evx.core.kit.output import JsonFlag, print_json, print_text
+from evx.core.kit.redaction import Redaction
 from evx.plugins.demo import surfaces
 from evx.plugins.experiments.job import run_experiment
 from evx.plugins.experiments.manifest import read_manifest
@@ -34,9 +37,12 @@ A separate program checks every answer.
 So this shows how evx works. It says nothing about real agents.
 """
 _CLOSING = """\
-Both runs and their evidence: {folder}
-The report on the surfaces: {page}
-Start your own: evx experiment init my-experiment, or evx pack --help"""
+Start your own: evx experiment init my-experiment, or evx pack --help
+
+See why the trials failed, and what to change:
+  evx show --record {matrix}
+  evx view --record {experiment}
+Report: {page}"""
 
 
 def demo(
@@ -64,6 +70,7 @@ def demo(
         declared["verifier"]["argv"][0] = sys.executable
         path.write_text(json.dumps(declared, indent=2) + "\n")
         result = run_experiment(read_manifest(path), path, results)
+    result = Redaction.of(results).document(result)
     if not as_json:
         print_text(f"\n{summarize(result)}\n\n{surfaces.INTRODUCTION}")
     matrix, page = surfaces.run_matrix(folder / "notes")
@@ -71,7 +78,8 @@ def demo(
         pack = attrs.asdict(matrix, recurse=False) | {"html": str(page)}
         print_json(attrs.asdict(result, recurse=False) | {"output": str(results), "pack": pack})
     else:
-        print_text(f"\n{summarize_pack(matrix)}\n\n{_CLOSING.format(folder=folder, page=page)}")
+        runs = {"matrix": shlex.quote(str(page.parent)), "experiment": shlex.quote(str(results))}
+        print_text(f"\n{summarize_pack(matrix)}\n\n{_CLOSING.format(page=page, **runs)}")
 
 
 @contextlib.contextmanager
@@ -83,7 +91,7 @@ def _agent(harness: str, folder: Path) -> Iterator[dict[str, object]]:
     from evx.plugins.testing import Read, Say, ScriptedModel
 
     answer = runpy.run_path(str(folder / "agent.py"))["answer"]
-    os.environ[_KEY] = "scripted"  # Named, so that neither the user's key nor their login is touched.
+    os.environ[_KEY] = secrets.token_hex(16)  # Named, so that neither the user's key nor their login is touched.
     with ScriptedModel(
         lambda request: Say(answer(request.results[0])) if request.results else Read("README.md")
     ) as model:

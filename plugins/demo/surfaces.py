@@ -36,7 +36,8 @@ def run_matrix(folder: Path) -> tuple[Result, Path]:
             *job.draft(file, Matrix(surfaces=["all"], harnesses=["demo"], agent=agent), folder / "results")
         )
     page = record.folder / report.PAGE
-    return report.publish(job.snapshot_of(record.run), credentials.redaction(file.pack), page)[0], page
+    snapshot = report.with_record(job.snapshot_of(record.run), record)
+    return report.publish(snapshot, credentials.redaction(file.pack, record.folder), page)[0], page
 
 
 @contextlib.contextmanager

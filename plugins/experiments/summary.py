@@ -4,7 +4,10 @@ import collections
 import textwrap
 from collections.abc import Callable, Iterator
 
+import attrs
+
 from evx.core.kit.output import dollars, points
+from evx.core.kit.report import Phrase, phrase
 from evx.core.text import clip
 from evx.core.trial import Ending, Status
 from evx.plugins.experiments.manifest import VARIANTS
@@ -34,7 +37,8 @@ def summarize(result: Result) -> str:
         f"{clip(manifest.name, 100)}: {clip(manifest.hypothesis, 300)}",
         f"Agent: {' against '.join(names)}" + " (SCRIPTED: no real model took part)" * result.scripted,
     ]
-    verdict = [line for text in (*_inference(result), *_cautions(result)) for line in textwrap.wrap(text, 78)]
+    said = (_headline(result), *inference(result), *cautions(result))
+    verdict = [line for text in said for line in textwrap.wrap(str(text), 78)]
     sections = (
         heading,
         [_row(name, result) for name in VARIANTS],
@@ -61,43 +65,55 @@ def _row(name: str, result: Result) -> str:
     return f"  {name:9}  [{'#' * round(_BAR * passed / trials):.<{_BAR}}]  {', '.join(notes)}"
 
 
-def _inference(result: Result) -> Iterator[str]:
+def alike(result: Result) -> bool:
+    return result.comparison.status == "inconclusive" and bool(result.comparison.within_margin)
+
+
+def _headline(result: Result) -> str:
+    if alike(result):
+        return f"NO DIFFERENCE beyond the margin of {points(result.manifest.margin or 0)[1:]} points."
+    return _HEADLINES[result.comparison.status]
+
+
+def inference(result: Result) -> Iterator[Phrase]:
     comparison, manifest, planned = result.comparison, result.manifest, len(result.trials) // 2
     if comparison.effect is None or comparison.interval is None:
-        yield _HEADLINES[comparison.status]
-        yield f"{comparison.pairs:,} of {planned:,} pairs have both outcomes."
+        yield phrase("{pairs} of {planned} pairs have both outcomes.", pairs=comparison.pairs, planned=planned)
         return
-    alike = comparison.status == "inconclusive" and comparison.within_margin
-    yield (
-        f"NO DIFFERENCE beyond the margin of {points(manifest.margin or 0)[1:]} points."
-        if alike
-        else _HEADLINES[comparison.status]
-    )
-    low, high = comparison.interval
-    scope = f" on {manifest.scope.replace('-', ' ')}" if len(result.tasks) > 1 else ""
-    exact = "" if comparison.descriptive else f"; exact test p = {comparison.discordant_p:.2g}"
-    yield (
-        f"The pass rate changed by {points(comparison.effect)} points over {comparison.pairs:,} pairs of trials. "
-        f"Allowing for chance, the true change{scope} is between {points(low)} and {points(high)} points "
-        f"(95% {_RULES[comparison.rule]} interval{exact})."
+    yield phrase(
+        "The pass rate changed by {effect} points over {pairs} pairs of trials. "
+        "Allowing for chance, the true change{scope} is between {low} and {high} points (95% {rule} interval{exact}).",
+        effect=points(comparison.effect),
+        pairs=comparison.pairs,
+        scope=f" on {manifest.scope.replace('-', ' ')}" if len(result.tasks) > 1 else "",
+        low=points(comparison.interval[0]),
+        high=points(comparison.interval[1]),
+        rule=_RULES[comparison.rule],
+        exact="" if comparison.descriptive else f"; exact test p = {comparison.discordant_p:.2g}",
     )
     if comparison.stopped_early:
-        yield f"It stopped early, of up to {planned:,} pairs. That tends to overstate the change: rely on the range."
-    if comparison.status == "inconclusive" and not alike and result.tasks[1:] and manifest.rule.similar_tasks:
-        yield "That range includes zero. If the tasks disagree, only more tasks will narrow it."
-    elif comparison.status == "inconclusive" and not alike:
-        yield "That range includes zero. `evx experiment plan` says how many pairs a new run would need."
+        yield phrase(
+            "It stopped early, of up to {planned} pairs. That tends to overstate the change: rely on the range.",
+            planned=planned,
+        )
+    if comparison.status != "inconclusive" or alike(result):
+        return
+    if result.tasks[1:] and manifest.rule.similar_tasks:
+        yield Phrase("That range includes zero. If the tasks disagree, only more tasks will narrow it.")
+    else:
+        yield Phrase("That range includes zero. `evx experiment plan` says how many pairs a new run would need.")
 
 
-def _cautions(result: Result) -> Iterator[str]:
+def cautions(result: Result) -> Iterator[Phrase]:
     if seen := result.treatment:
-        reach = f"{seen.candidate.reached:,} of {seen.candidate.watched:,}"
-        yield f"The candidate's new text reached the model in {reach} of its trials."
+        reach = attrs.asdict(seen.candidate)
+        yield phrase("The candidate's new text reached the model in {reached} of {watched} of its trials.", **reach)
         if seen.control_saw_it:
-            yield f"WARNING: the baseline saw it too, in {seen.baseline.reached:,} trials, so it is no clean control."
+            count = seen.baseline.reached
+            yield phrase("WARNING: the baseline saw it too, in {n} trials, so it is no clean control.", n=count)
     for part, versions in result.versions.items():
         if versions[1:]:
-            yield f"Note: {part} changed during the run: {', '.join(versions)}."
+            yield phrase("Note: {part} changed during the run: {versions}.", part=part, versions=", ".join(versions))
 
 
 def _details(result: Result) -> list[str]:

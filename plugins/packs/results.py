@@ -9,7 +9,9 @@ from evx.core.codec import STORED
 from evx.core.judging import overall
 from evx.core.kit.pack import PackTask
 from evx.core.trace import Usage
-from evx.core.trial import Status, Verdict
+from evx.core.trial import Artifact, Status, Verdict
+from evx.plugins.reports.detail import Detail
+from evx.plugins.reports.statics import Static
 
 TASK_CHECK = "task:"  # Starts the name of each task's read-back.
 
@@ -30,8 +32,12 @@ class Cell:
         return self.harness or "host-agent", self.model or "", self.effort or "", self.surface
 
     @property
+    def label(self) -> str:
+        return " ".join(filter(None, self.identity[:3]))
+
+    @property
     def agent(self) -> str:
-        return " ".join(filter(None, self.identity[:3])) + " (scripted)" * self.scripted
+        return self.label + " (scripted)" * self.scripted
 
 
 @attrs.frozen(kw_only=True)
@@ -108,6 +114,11 @@ class Attempt(Cell):
     events: int | None = None
     harness_version: str | None = None
     batch: str | None = None
+    run_id: str = ""  # This and the rest are filled in for a report.
+    started_at: str | None = None
+    phases: dict[str, tuple[float, ...]] = attrs.Factory(dict)
+    artifacts: tuple[Artifact, ...] = ()
+    detail: Detail | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -119,6 +130,9 @@ class Snapshot:
     warnings: tuple[str, ...] = ()
     tools: dict[str, dict[str, bool]] = attrs.Factory(dict)  # By surface, as its probe found them.
     blocked: tuple[Blocked, ...] = ()
+    facts: dict[str, str] = attrs.Factory(dict)
+    command: tuple[str, ...] = ()  # What runs it again.
+    statics: tuple[Static, ...] = ()
     runs: tuple[Attempt, ...]
 
 

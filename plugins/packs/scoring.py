@@ -29,6 +29,8 @@ class Gap:
     target: str
     evidence: str
     trials: tuple[str, ...]
+    noun: str = ""  # What no tool makes, and the tasks that need one.
+    tasks: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -143,6 +145,8 @@ def _missing_tools(snapshot: Snapshot) -> Iterator[Gap]:
                     target=f"No tool makes a {noun}",
                     evidence=evidence,
                     trials=trials,
+                    noun=noun,
+                    tasks=tuple(dict.fromkeys(task for _, task in failures)),
                 )
 
 

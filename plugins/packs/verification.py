@@ -22,12 +22,13 @@ from evx.core.plan import Arm
 from evx.core.process import Exit
 from evx.core.trace import Trace
 from evx.core.trial import Ending, Verdict
-from evx.plugins.packs import environment, matrix, planning
+from evx.plugins.packs import environment, matrix, planning, report
 from evx.plugins.packs.approval import require_approval
 from evx.plugins.packs.handoff import BLOCKED, SIBLINGS, Handoff
 from evx.plugins.packs.ledger import Entry, Ledger
 from evx.plugins.packs.loading import PackFile
 from evx.plugins.packs.results import TASK_CHECK, Attempt, Blocked, Snapshot, judged
+from evx.plugins.reports.detail import Detail
 
 
 @attrs.frozen(kw_only=True)
@@ -72,6 +73,7 @@ def verify(file: PackFile, paths: Sequence[Path], chosen: Selection, min_pass_ra
         warnings=(*work.warnings, *_without_results(paths)),
         tools={surface: tools for plan, _ in plans.values() for surface, tools in plan.tools.items()},
         blocked=tuple(cell for cell in blocked if cell.surface in surfaces),
+        command=next(iter(work.retests), ("evx", "pack", "exec-plan", "--pack", file.argument, "--run-dir", "retest")),
         runs=tuple(attempts),
     )
 
@@ -85,6 +87,7 @@ class _Verification:
     chosen: Selection
     tasks: dict[str, PackTask]
     warnings: list[str] = attrs.Factory(list)
+    retests: list[tuple[str, ...]] = attrs.Factory(list)
     cleared: set[str] = attrs.Factory(set)  # Digests of packs that need no further look at their approval.
 
     def plan_for(self, path: Path) -> tuple[Handoff, Ledger]:
@@ -106,7 +109,7 @@ class _Verification:
 
     def begin(self, path: Path, plan: Handoff, ledger: Ledger, pool: ThreadPoolExecutor) -> Iterator[_Begun]:
         pack, document = self.file.pack, self._document(path)
-        for attempt in plan.attempts:
+        for attempt in self._with_transcripts(plan, ledger.folder.parent):
             if not (tasks := [self.tasks[each.task_id] for each in attempt.outcomes if each.task_id in self.tasks]):
                 continue
             if attempt.ending not in (None, Ending.FINISHED):
@@ -119,6 +122,7 @@ class _Verification:
             if attempt.ending is None:
                 attempt = self._labelled(attempt, document)
                 trace, facts["traced"] = self._observed(path, attempt)
+                attempt = attrs.evolve(attempt, detail=Detail(trace=trace) if facts["traced"] else None)
             results, said = document.get("results"), dict(entry.claims)
             subjects = {}
             for task in tasks:
@@ -137,6 +141,17 @@ class _Verification:
                 tasks,
                 [pool.submit(judge, subjects[check.name], [check]) for check in checks if check.name in subjects],
             )
+
+    def _with_transcripts(self, plan: Handoff, folder: Path) -> Sequence[Attempt]:
+        """Those of trials that evx ran are in their record. They decide nothing, so one that is gone only warns."""
+        try:
+            if plan.attempts[0].ending:
+                ran = record.Record.open(folder)
+                self.retests.append(report.retest(ran.run))
+                return report.with_transcripts(plan.attempts, ran)
+        except EvxError as error:
+            self.warnings.append(f"The report lacks some transcripts: {error.message}")
+        return plan.attempts
 
     def _entry(self, ledger: Ledger, ns: str) -> Entry:
         """A pack that is as it was when planned has passed the gate. Any other must pass it now."""

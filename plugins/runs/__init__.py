@@ -5,11 +5,11 @@ from evx.core.kit.commands import typer_command
 
 _SUMMARIES = {
     "resume": "Finish a run that was interrupted.",
-    "export": "Write a redacted copy of a run's result and evidence, to share.",
+    "export": "Write a run, redacted, as a copy, JUnit, Markdown, CSV, ATIF or spans.",
     "regrade": "Judge a run's kept evidence again, without starting an agent.",
 }
 
 
 @hookimpl
 def evx_command(name: str) -> Subcommand:
-    return typer_command(name, _SUMMARIES[name], f"{__name__}.cli")
+    return typer_command(name, _SUMMARIES[name], f"{__name__}.{'export' if name == 'export' else 'cli'}")

@@ -2,8 +2,6 @@
 
 import collections
 import contextlib
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +9,9 @@ import attrs
 
 from evx.core import registry, trees
 from evx.core.errors import EvxError
+from evx.core.kit.folders import new_folder, refuse_inside
 from evx.core.kit.redaction import Copy, Redaction
-from evx.core.record import Record, refuse_existing, write
+from evx.core.record import Record, write
 from evx.core.store import FOLDER, sha256_of
 
 _OMISSIONS_SHOWN = 10
@@ -39,13 +38,9 @@ class Receipt:
 
 def export(record: Record, output: Path) -> Receipt:
     """The folder appears whole, or not at all."""
-    if output.resolve().is_relative_to(record.folder.resolve()):
-        raise EvxError("output_invalid", f"{output} is inside the run.", fix="Name a folder outside it.")
-    refuse_existing(output)
+    refuse_inside(output, [record.folder])
     redaction = Redaction.of(record.folder)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".evx-draft-", dir=output.parent))
-    try:
+    with new_folder(output) as draft:
         (draft / FOLDER).mkdir()
         files = [_result(record, redaction, draft)]
         files += [_evidence(record, redaction, draft, *each) for each in _named(record).items()]
@@ -58,10 +53,6 @@ def export(record: Record, output: Path) -> Receipt:
             files=tuple(files),
         )
         write(draft / "receipt.json", receipt)
-        refuse_existing(output)
-        draft.rename(output)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return receipt
 
 
