@@ -9,14 +9,12 @@ from evx.core.errors import EvxError
 from evx.core.kit.output import JsonFlag, print_json, print_text
 from evx.plugins.reports import selection, showing
 from evx.plugins.reports.panels import print_panels
+from evx.plugins.reports.statics import Findings
 
 Locator = Annotated[str | None, typer.Argument(metavar="[@LOCATOR]", help="One trial, exactly as it was printed.")]
 Root = Annotated[Path | None, typer.Option("--record", help="A run's folder, or a root of runs. Default: .evx/record.")]
 Runs = Annotated[list[str] | None, typer.Option("--run", help="A run's complete id, current or not. Repeatable.")]
 Experiments = Annotated[list[str] | None, typer.Option("--experiment", help="A complete id. Repeatable.")]
-Findings = Annotated[
-    list[Path] | None, typer.Option("--findings", help="The JSON of smells, audit, discover or inspect. Repeatable.")
-]
 Kind = Annotated[Literal["overview"], typer.Option("--report", hidden=True)]
 _THEMES = {"basalt": "dark", "chalk": "light"}
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import attrs
+import typer
 
 from evx.core.codec import STORED
 from evx.core.errors import EvxError
@@ -15,6 +16,9 @@ from evx.core.record import parse, write
 from evx.core.trial import Status
 
 _INVALID = "findings_invalid"
+Findings = Annotated[
+    list[Path] | None, typer.Option("--findings", help="The JSON of smells, audit, discover or inspect. Repeatable.")
+]
 _KEPT = "statics.json"
 _READY = 80  # A score from which a product looks ready on paper.
 
