@@ -105,7 +105,6 @@ class Plan:
     root: str
     seed: int
     limits: Limits = Limits()
-    executor: str = "local"
     backend: str | None = None  # The model that answers the checks' questions, spelt as for `evx judge --backend`.
     secrets: tuple[str, ...] = ()  # Names of variables whose values must not leave the record.
     treatment: str | None = None  # The digest of phrases that are meant to reach the model in one arm only.

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from evx.core.workshop import Order, Workshop
 
     # Asked before each slot starts. None lets it run; a trial, skipped or carried from elsewhere, takes its place.
-    Policy = Callable[[Slot, Run], Trial | None]
+    Policy = Callable[[Slot, Run], Trial | Wait | None]
 
 
 class Harness(Protocol):
@@ -86,21 +86,12 @@ class Sandbox(Protocol):
         """Remove whatever a killed run of this id left. Called before a run and before each resume."""
 
 
-class Surface(Protocol):
-    def operations(self, options: dict[str, Any]) -> Sequence[dict[str, Any]]:
-        """What the product offers this way."""
-
-
-class Executor(Protocol):
-    def start(self, workshop: Workshop) -> AbstractContextManager[Callable[[Order], Future[Trial]]]:
-        """Workers for one run. The kernel submits no more orders at once than the plan's concurrency."""
-
-
 class Job(Protocol):
     """A job may also have `provision(stage)`: a context manager that yields a Provision, open until the verdict.
 
     With `drive(stage, stopwatch) -> Outcome` it takes the agent's turns itself, through `turns.take_turn`.
     It may also have `report(record)` and `current(root, experiments)`: see `kit.report`.
+    With `examine(plan)` it raises an EvxError when the machine that is to run the trials lacks something.
     """
 
     def policies(self, plan: Plan) -> Sequence[Policy]:

@@ -189,7 +189,7 @@ class Workshop:
         site = Site(
             workspace=folder / "workspace", root=self.plan.root, runner=self._runner(folder), keep=evidence.keep
         )
-        verdicts = judge(attrs.evolve(subject, site=site), task.checks)
+        verdicts = judge(attrs.evolve(subject, site=site), task.checks, self.plan.backend, self.plan)
         verdict = overall(verdicts)
         if edited := pins.edited(self.plan, "check"):
             verdict, verdicts = Verdict(Status.SKIPPED, reason=f"{edited[0]} changed during the run."), ()

@@ -8,6 +8,7 @@ import attrs
 
 from evx.core.errors import EvxError
 from evx.core.kit import credentials
+from evx.core.kit.dotenv import load_dotenv as load_dotenv
 from evx.core.kit.pack import Refreshable, TargetPack, to_data
 from evx.core.kit.templates import Values, scope_value, variables
 from evx.core.surface import Access
@@ -24,18 +25,6 @@ class Need:
     @property
     def is_set(self) -> bool:
         return credentials.first_set([self.name, *self.aliases]) is not None
-
-
-def load_dotenv(folder: Path = Path()) -> None:
-    """What is exported already wins."""
-    if (folder / ".env").is_file():
-        import dotenv
-
-        try:
-            found = dotenv.dotenv_values(folder / ".env", encoding="utf-8-sig", interpolate=False)
-        except UnicodeError:
-            raise EvxError("file_unreadable", f"{folder / '.env'} is not UTF-8.", fix="Save it as UTF-8.") from None
-        os.environ.update({name: value for name, value in found.items() if value and name not in os.environ})
 
 
 def needs(pack: TargetPack, surfaces: Sequence[str]) -> list[Need]:

@@ -65,17 +65,14 @@ class ComposeTemplate(Template):
                 up = ["--project-name", name, "--project-directory", str(stage.folder), "--file", "-", "up", "--wait"]
                 output([*self.program, *up], stdin=file, env=env, seconds=_START_SECONDS, meanwhile=watch.look)
             yield Container(self.engine, f"{name}-{self.service}-1")
-            listing = (
-                "ps",
-                "--all",
-                f"--filter=label={label}",
-                "--filter=status=exited",
-                "--format={{.Names}}: {{.Status}}",
-            )
-            if died := [line for line in self.engine.call(*listing).splitlines() if "(0)" not in line]:
-                raise EvxError("sandbox_failed", f"a service stopped during the trial. {died[0]}")
         finally:
             self.engine.sweep(label)
+
+    def look_over(self, container: Container) -> None:
+        filters = f"--filter=label={TRIAL_LABEL}={container.id.split('-')[1]}", "--filter=status=exited"
+        listing = self.engine.call("ps", "--all", *filters, "--format={{.Names}}: {{.Status}}")
+        if died := [line for line in listing.splitlines() if "(0)" not in line]:
+            raise EvxError("sandbox_failed", f"a service stopped during the trial. {died[0]}")
 
 
 class ComposeSandbox(ContainerSandbox):

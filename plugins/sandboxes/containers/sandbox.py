@@ -67,6 +67,9 @@ class Template:
     def start(self, stage: Stage, labels: Mapping[str, str]) -> contextlib.AbstractContextManager[Container]:
         return self.alone(labels, lifetime(stage))
 
+    def look_over(self, container: Container) -> None:
+        """After a command: raise if something that it relied on has stopped."""
+
     @contextlib.contextmanager
     def alone(self, labels: Mapping[str, str], seconds: int) -> Iterator[Container]:
         name = f"evx-{labels[TRIAL_LABEL]}"
@@ -93,7 +96,7 @@ class ContainerSandbox:
 
     def __init__(self) -> None:
         self._templates: dict[str, Template] = {}
-        self._settling = threading.Lock()
+        self._settling: dict[str, threading.Lock] = {}
 
     def template(self, engine: Engine, options: Any, root: Path) -> Template:
         raise NotImplementedError
@@ -139,6 +142,7 @@ class ContainerSandbox:
             direct = ",".join((setting.env["NO_PROXY"], *template.neighbours))
             setting = attrs.evolve(setting, env={**setting.env, "NO_PROXY": direct, "no_proxy": direct})
             yield GuestSession(stage, container, setting, network.observation)
+            template.look_over(container)
 
     def sources(self, arm: Arm, root: str) -> dict[str, str | Path]:
         """What a trial's image is made from, by name: image ids and paths. Builds and starts nothing."""
@@ -161,7 +165,7 @@ class ContainerSandbox:
 
     def _settled(self, arm: Arm, root: str, *, afresh: bool = False) -> Template:
         key = json.dumps([arm.sandbox_options, root], sort_keys=True)
-        with self._settling:
+        with self._settling.setdefault(key, threading.Lock()):
             if afresh or key not in self._templates:
                 options = WRITTEN.typed(arm.sandbox_options, self.options)
                 self._templates[key] = self.template(engines.find(options.engine), options, Path(root))
