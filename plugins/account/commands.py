@@ -4,15 +4,19 @@ import contextlib
 import functools
 import inspect
 import json
+import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from evx.core.codec import STORED
+from evx.core.codec import STORED, to_document
 from evx.core.errors import Cancelled, EvxError
 from evx.plugins.account.client import TIMEOUT_SECONDS, Access, Client
+
+_LASTING = (400, 404, 409, 413, 422)  # The same request would be refused again.
 
 
 def _seconds(typed: str) -> float:
@@ -67,6 +71,21 @@ def lister(path: str, help: str) -> Callable[..., None]:
     return connected()(page)
 
 
+def refuse_existing(output: Path) -> None:
+    if os.path.lexists(output):
+        message = f"{output} already exists, and evx never writes over it."
+        raise EvxError("output_exists", message, fix="Name a new file.")
+
+
+def downloaded(resource: dict[str, Any], key: str, output: Path) -> dict[str, Any]:
+    """Moves the document under `key` from a reply into a new file."""
+    from evx.core.kit.files import save
+
+    refuse_existing(output)
+    save(output, "".join(to_document(resource.pop(key))).encode())
+    return {**resource, "output": str(output)}
+
+
 def same_service(origin: str | None, timeout: float) -> list[str]:
     """The flags that make a retry reach the same service, whatever the environment then says."""
     return [
@@ -85,6 +104,15 @@ def delivery(error: EvxError) -> str:
 
 
 @contextlib.contextmanager
+def cancellable() -> Iterator[None]:
+    """Turns Ctrl-C into an error that can carry details."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Cancelled("cancelled", "Cancelled.") from None
+
+
+@contextlib.contextmanager
 def recovering(
     arguments: Callable[[], Sequence[str]],
     details: Callable[[EvxError], Mapping[str, object]],
@@ -97,18 +125,15 @@ def recovering(
     With `code`, a failure's own code becomes `details.reason`.
     """
     try:
-        try:
+        with cancellable():
             yield
-        except KeyboardInterrupt:
-            raise Cancelled("cancelled", "Cancelled.") from None
-        except OSError as error:
-            raise EvxError("os_error", str(error)) from None
     except EvxError as error:
         command = shlex.join(["evx", *arguments()])
         first = error.fix if isinstance(error.fix, str) else error.fix and f"Run `{shlex.join(error.fix)}`."
+        futile = first and error.details.get("status") in _LASTING
         raise type(error)(
             code if code and not isinstance(error, Cancelled) else error.code,
             f"{lead} {error.message}".strip(),
-            fix=f"{first} Then: {command}" if first else command,
+            fix=first if futile else f"{first} Then: {command}" if first else command,
             details={**error.details, "reason": error.code, **details(error), **retry(arguments())},
         ) from None

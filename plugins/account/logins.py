@@ -42,7 +42,7 @@ def config_home() -> Path:
             raise EvxError("config_invalid", f'EVX_CONFIG_HOME is "{own}".', fix="Set it to an absolute path.")
         return Path(own)
     shared = os.environ.get("XDG_CONFIG_HOME", "")
-    return (Path(shared) if os.path.isabs(shared) else Path.home() / ".config") / "evx"
+    return Path(shared if os.path.isabs(shared) else os.path.expanduser("~/.config"), "evx")
 
 
 def environment_token() -> str:
@@ -57,13 +57,13 @@ def file_for(origin: str, folder: Path | None = None) -> Path:
     return (folder or config_home()) / _FILES.replace("*", hashlib.sha256(origin.encode()).hexdigest()[:24])
 
 
-def signed_in() -> bool:
+def signed_in(named: str | None) -> bool:
     """Whether there is a credential to try. It may still turn out to be expired, damaged or bound elsewhere."""
     if environment_token():
         return True
     if not files():
         return False
-    origin = _named(None)
+    origin = _named(named)
     return not origin or file_for(origin).exists()
 
 
@@ -128,6 +128,8 @@ def read(path: Path) -> Login:
 
 def prepare(folder: Path) -> None:
     """Make the folder private. One that holds other things too is not evx's to lock."""
+    if not folder.is_absolute():
+        raise EvxError("config_invalid", "This user has no home folder.", fix="Set EVX_CONFIG_HOME.")
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if os.name == "posix" and folder.stat().st_mode & 0o077:
         if folder.name != "evx" and set(folder.iterdir()) - set(files(folder)):

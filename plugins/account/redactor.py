@@ -14,7 +14,7 @@ class AccountTokens:
     def values(self, plan: Plan | None) -> Iterator[str]:
         """Of every origin, and also from a file that evx would refuse to sign in with."""
         yield logins.environment_token()
-        with contextlib.suppress(EvxError, OSError, RuntimeError):  # The last is for a user without a home.
+        with contextlib.suppress(EvxError, OSError):
             for path in logins.files():
                 with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
                     yield str(json.loads(path.read_bytes())["token"])

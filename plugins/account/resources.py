@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
+import attrs
 import typer
 
 from evx.core.errors import EvxError
@@ -21,6 +22,11 @@ OptionalFile = Annotated[
 ]
 _INVALID = "input_invalid"
 _BATCH_EVENTS = 1000
+
+
+@attrs.frozen
+class _Stored:
+    items: tuple[Any, ...]
 
 
 @connected()
@@ -58,7 +64,7 @@ def send_events(client: Client, events: list[Any]) -> list[Any]:
     """The service stores an id once, so all of them may be sent again after a failure."""
     batches = (events[at : at + _BATCH_EVENTS] for at in range(0, len(events), _BATCH_EVENTS))
     replies = [client.send("POST", "/telemetry/batches", {"events": batch}) for batch in batches]
-    return [item for reply in replies for item in client.fitted(reply, dict[str, list[Any]]).get("items", ())]
+    return [item for reply in replies for item in client.fitted(reply, _Stored).items]
 
 
 @connected("optional")

@@ -15,16 +15,18 @@ from typing import Any, Literal
 import attrs
 
 from evx.core.codec import STORED, ShapeError
-from evx.core.errors import EvxError
+from evx.core.errors import Cancelled, EvxError
 from evx.core.kit.output import print_text
 from evx.core.kit.redaction import Redaction
 from evx.core.record import Record, parse, refuse_existing, write
 from evx.plugins.account.client import Client, segment
-from evx.plugins.account.commands import delivery, recovering, retry, same_service
+from evx.plugins.account.commands import cancellable, delivery, recovering, retry, same_service
 from evx.plugins.account.evidence import Evidence, declaration_of
 from evx.plugins.account.identity import Account, writer
 from evx.plugins.account.saving import NOTE, Saver
 from evx.plugins.account.traces import Traces
+
+_MASKED = " The declaration holds the value of a secret, which was masked first."
 
 
 @attrs.frozen(kw_only=True)
@@ -88,7 +90,7 @@ class AccountSaver(Saver):
                 lambda: sys.argv[1:],
                 lambda error: {"cloud": self._cloud(delivery(error)) | {"experimentId": id}},
                 code="EXPERIMENT_REGISTRATION_FAILED",
-                lead="No trial was run, as the registration was not confirmed.",
+                lead="No trial was run, as the registration was not confirmed." + _MASKED * bool(redaction.counts),
             ):
                 self._declare(id, body, record.folder)
         print_text(f"Registered in the account: {self._registered.experiment_url}", err=True)
@@ -97,9 +99,11 @@ class AccountSaver(Saver):
     def running(self) -> Iterator[None]:
         """Nothing is saved unasked: a saved result is final, and a resume could still complete this one."""
         try:
-            yield
+            with cancellable():
+                yield
         except EvxError as error:
-            if self._registration and "output" in error.details and (self._folder / "result.json").is_file():
+            ran = isinstance(error, Cancelled) or "output" in error.details
+            if self._registration and ran and (self._folder / "result.json").is_file():
                 arguments = self._upload_arguments(str(self._folder / "result.json"))
                 error.message += f" To save the run as it stands: {shlex.join(['evx', *arguments])}"
                 error.details |= {"cloud": self._cloud("registered"), **retry(arguments)}

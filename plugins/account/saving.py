@@ -78,7 +78,7 @@ def stays_local(local_only: bool, origin: str | None, *, wanted: bool = False) -
     """Why nothing is saved, if so. Whoever names a destination wants an error rather than a local run."""
     if local_only:
         return "requested"
-    return None if wanted or origin or logins.signed_in() else "not-authenticated"
+    return None if wanted or logins.signed_in(origin) else "not-authenticated"
 
 
 def one_of(flags: dict[str, object]) -> None:

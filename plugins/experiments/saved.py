@@ -1,14 +1,15 @@
 """`evx experiment upload`, `list` and `get`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evx.core.errors import EvxError
 from evx.core.kit.files import named, read_json
 from evx.core.record import Record
 from evx.plugins.account.client import Client, segment
-from evx.plugins.account.commands import Cursor, Limit, connected
+from evx.plugins.account.commands import Cursor, Limit, connected, downloaded
 from evx.plugins.account.saving import Declared, Project, one_of
 from evx.plugins.experiments import validation
 
@@ -44,9 +45,18 @@ def list_experiments(
 
 
 @connected()
-def get(client: Client, experiment_id: Annotated[str, typer.Argument(help="From `evx experiment list`.")]) -> object:
-    """Print a saved experiment with its manifest and result. It runs nothing."""
-    return client.get(f"/experiments/{segment(experiment_id)}")
+def get(
+    client: Client,
+    experiment_id: Annotated[str, typer.Argument(help="From `evx experiment list`.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file for the result itself.")] = None,
+) -> object:
+    """Print a saved experiment with its manifest and result, or download the result. It runs nothing."""
+    saved = client.fitted(client.get(f"/experiments/{segment(experiment_id)}"), dict[str, Any])
+    if output and not isinstance(saved.get("result"), dict):
+        raise EvxError(
+            "result_missing", f"The experiment {experiment_id} has no result yet.", fix="Leave out --output."
+        )
+    return downloaded(saved, "result", output) if output else saved
 
 
 def _evidence(file: str) -> "Evidence":

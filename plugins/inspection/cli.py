@@ -9,7 +9,7 @@ from evx.core.codec import to_document
 from evx.core.errors import Cancelled, EvxError
 from evx.core.kit.files import save
 from evx.core.kit.output import JsonFlag, respond
-from evx.plugins.account.commands import retry
+from evx.plugins.account.commands import refuse_existing, retry
 from evx.plugins.account.saving import TIMEOUT_SECONDS, ApiOrigin, LocalOnly, Timeout, stays_local
 from evx.plugins.inspection import saved
 from evx.plugins.inspection.plan import read_plan
@@ -31,7 +31,7 @@ def inspect(
     With a login, the report is then saved to your account.
     """
     declared, reason = read_plan(plan), stays_local(local_only, origin)
-    saved.refuse_existing(output)
+    refuse_existing(output)
     output.parent.mkdir(parents=True, exist_ok=True)
     report = inspect_product(declared, plan, title or declared.name)
     save(output, "".join(to_document(report)).encode())

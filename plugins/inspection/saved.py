@@ -7,9 +7,9 @@ from typing import Annotated
 import attrs
 import typer
 
-from evx.core.codec import STORED, to_document
+from evx.core.codec import STORED
 from evx.core.errors import EvxError
-from evx.core.kit.files import fitted, named, read_json, save
+from evx.core.kit.files import fitted, named, read_json
 from evx.core.kit.redaction import Redaction
 from evx.core.record import require_schema
 from evx.plugins.account import logins
@@ -20,6 +20,7 @@ from evx.plugins.account.commands import (
     Timeout,
     connected,
     delivery,
+    downloaded,
     lister,
     recovering,
     same_service,
@@ -62,14 +63,9 @@ def get(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file for the report itself.")] = None,
 ) -> object:
     """Print a saved report, or download it."""
-    if output:
-        refuse_existing(output)
     saved = client.get(f"/interfaces/{segment(report_id)}")
     client.fitted(saved, _Download)
-    if not output:
-        return saved
-    save(output, "".join(to_document(saved.pop("report"))).encode())
-    return {**saved, "output": str(output)}
+    return downloaded(saved, "report", output) if output else saved
 
 
 def validate(file: ReportFile, as_json: AlwaysJson = False) -> None:
@@ -100,12 +96,6 @@ def save_to_account(report: Report, file: str, title: str | None, origin: str | 
 def upload_arguments(file: str, title: str, origin: str | None, timeout: float) -> list[str]:
     place = file if file == "-" else os.path.abspath(file)
     return ["interfaces", "upload", place, "--title", title, *same_service(origin, timeout)]
-
-
-def refuse_existing(output: Path) -> None:
-    if os.path.lexists(output):
-        message = f"{output} already exists, and evx never writes over it."
-        raise EvxError("output_exists", message, fix="Name a new file.")
 
 
 def _read(file: str) -> Report:

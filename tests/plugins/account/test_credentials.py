@@ -38,7 +38,7 @@ def test_a_run_without_a_login_contacts_nothing_and_loads_no_http_client(user, s
     user.env |= {"EVX_API_ORIGIN": server.url, "PYTHONPROFILEIMPORTTIME": "1"}
     keep_login(user, "https://127.0.0.1:1")
 
-    done = user.run(*run_arguments(study), prefix=())
+    done = user.run(*run_arguments(study, "--api-origin", server.url), prefix=())
 
     assert json.loads(done.stdout)["cloud"] == {"status": "local-only", "reason": "not-authenticated"}
     assert "evx.plugins.account.saving" in done.stderr and "httpx" not in done.stderr and not server.asked

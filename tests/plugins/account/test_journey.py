@@ -59,7 +59,8 @@ def test_a_new_user(tmp_path, page, request, database):
     user, names, steps = User(tmp_path), {}, iter(documented(request.config.rootpath))
 
     def step(beginning):
-        assert (line := next(steps)).startswith(beginning)
+        line = next(steps)
+        assert line.startswith(beginning)
         return [names.get(word, word) for word in shlex.split(line)]
 
     def follow(beginning):
@@ -104,7 +105,8 @@ def test_a_new_user(tmp_path, page, request, database):
         page.get_by_role("link", name=trial["id"]).first.click()
         expect(page.locator("body")).to_contain_text(trial["reason"])
         page.get_by_role("link", name="agent.stdout").first.click()
-        assert (printed := (tmp_path / "results" / stdout["path"]).read_text().strip())
+        printed = (tmp_path / "results" / stdout["path"]).read_text().strip()
+        assert printed
         expect(page.locator("body")).to_contain_text(printed)
 
         report = follow("vibecheck")

@@ -63,6 +63,8 @@ def test_a_run_is_registered_first_and_saved_with_redacted_traces(user, member, 
     assert (stored(user, cloud, err), err["copySha256"], err["redaction"]) == (b"plain\n", err["sha256"], None)
     assert cloud["traces"]["coverage"]["notCollected"] == {"changes.json": 4}
     assert user.json("experiment", "validate", "out")["evidenceChecked"]
+    user.json("experiment", "get", cloud["experimentId"], "--output", "copy.json")
+    assert not user.json("experiment", "validate", "copy.json", "--schema-only")["evidenceChecked"]
     assert [each["name"] for each in user.json("projects", "list")["items"]] == ["CLI experiments"]
     assert not list(user.folder.glob(".evx-*"))
 
@@ -72,6 +74,16 @@ def test_a_run_is_registered_first_and_saved_with_redacted_traces(user, member, 
     error = user.error("experiment", "upload", "out")
     assert error["details"]["reason"] == "trace_conflict" and stored(user, cloud, err) == b"plain\n"
     assert len(user.json("experiment", "list")["items"]) == 1
+
+
+@pytest.mark.parametrize("value", ["task", "1", "baseline", "passed", "kind"])
+def test_a_secret_that_equals_one_of_evxs_own_words_costs_no_result(user, member, study, value):
+    user.env["SHOP_TOKEN"] = value
+
+    printed = user.json(*run_arguments(study, execution={"kind": "local"}))
+
+    saved = user.json("experiment", "get", printed["cloud"]["experimentId"])
+    assert saved["comparison"] == study.result()["comparison"]
 
 
 def test_the_same_command_later_is_a_new_experiment_in_the_named_project(user, member, study):
