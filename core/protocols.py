@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from evx.core.store import Store
     from evx.core.trace import Trace
     from evx.core.trial import Trial
-    from evx.core.workshop import Order, Workshop
 
     # Asked before each slot starts. None lets it run; a trial, skipped or carried from elsewhere, takes its place.
     Policy = Callable[[Slot, Run], Trial | Wait | None]

@@ -133,7 +133,8 @@ def run(
     with saver.running():
         result = run_experiment(written, manifest, output, declare=lambda draft: saver.register(draft, written, output))
     cloud = saver.save(result)
-    respond_with_result(result, summarize(result) + saver.note, output, as_json, cloud=cloud)
+    view = shlex.join(["evx", "view", "--record", str(output)])
+    respond_with_result(result, f"{summarize(result)}\n\nReport: {view}{saver.note}", output, as_json, cloud=cloud)
 
 
 def compare(

@@ -33,7 +33,7 @@ class Try:
 @attrs.frozen(kw_only=True)
 class TrialRow(Try):
     variant: Literal["baseline", "candidate"]
-    task: str
+    task: str = attrs.field(metadata={"id": True})
     pair: int
     earlier_tries: tuple[Try, ...] = ()
 

@@ -1,6 +1,5 @@
 """What a pack needs from the environment, and what each surface is given of it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

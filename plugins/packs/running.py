@@ -24,6 +24,7 @@ from evx.plugins.packs.loading import PackFile
 from evx.plugins.packs.results import Snapshot
 from evx.plugins.packs.scoring import conclude
 from evx.plugins.packs.summary import summarize
+from evx.plugins.reports import statics
 
 
 def run(
@@ -61,6 +62,8 @@ def run(
         bool, typer.Option("--skip-qualify", help="Do not try the reference solutions first.")
     ] = False,
     skip_reset: Annotated[bool, typer.Option("--skip-reset", help="Leave what the run made in place.")] = False,
+    html: Annotated[Path | None, typer.Option(help="The report, as one file. Default: in the run's folder.")] = None,
+    findings: statics.Findings = None,
     project: account.Project = None,
     local_only: account.LocalOnly = False,
     origin: account.ApiOrigin = None,
@@ -69,6 +72,7 @@ def run(
 ) -> int:
     """Check, run the matrix, verify, report and clean up. The same command finishes a run that was cut short."""
     least, chosen = flag.rate(min_pass_rate), _matrix(locals() | {"surface": surface or ["all"]})
+    found = statics.read(findings or ())
     saver = account.saving(local_only, project, origin, timeout)  # First, so that no .env chooses the account.
     file = flag.opened(pack, gated=not skip_review)
     if (output / "run.json").is_file():
@@ -81,7 +85,7 @@ def run(
     snapshot = job.snapshot_of(record.run)
     snapshot = attrs.evolve(snapshot, min_pass_rate=snapshot.min_pass_rate if least is None else least)
     redaction = credentials.redaction(file.pack, output)
-    result, files = report.publish(snapshot, redaction, output / report.PAGE)
+    result, files = report.publish(report.with_record(snapshot, record, found), redaction, html or output / report.PAGE)
     job.note_claims(record)
     removals, note = [], f"To delete what the run made: {_reset_command(file, output)}"
     if _awaits_readback(snapshot):

@@ -1,20 +1,19 @@
-"""`evx resume`, `evx regrade` and `evx export`."""
+"""`evx resume` and `evx regrade`."""
 
 from pathlib import Path
 from typing import Annotated
 
-import attrs
 import typer
 
 from evx.core import registry
 from evx.core.errors import EvxError
 from evx.core.execution import execute
 from evx.core.kit.executors import ExecutorOption
-from evx.core.kit.output import JsonFlag, respond, respond_with_result
+from evx.core.kit.output import JsonFlag, respond_with_result
 from evx.core.kit.progress import progress
 from evx.core.record import Record
 from evx.plugins.account import saving as account
-from evx.plugins.runs import derive, exporting
+from evx.plugins.runs import derive
 
 RunArgument = Annotated[Path, typer.Argument(help="The output folder of the run.")]
 OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="The new run's folder. Default: beside RUN.")]
@@ -56,17 +55,6 @@ def regrade(
 ) -> None:
     """Judge a run's kept evidence with the verifier as it is now, and write a new run. No agent starts."""
     _finish(derive.for_regrade(Record.open(run), output, manifest), account.Saver("not-registered"), as_json)
-
-
-def export(
-    run: RunArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the copy.")],
-    as_json: JsonFlag = False,
-) -> None:
-    """Write a redacted copy of a run's result and the evidence that it names, with a receipt for each file."""
-    receipt = exporting.export(Record.open(run), output)
-    document = attrs.asdict(receipt, recurse=False) | {"output": str(output)}
-    respond(document, exporting.summarize(receipt, output), as_json)
 
 
 def _finish(record: Record, saver: account.Saver, as_json: bool) -> None:
