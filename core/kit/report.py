@@ -30,10 +30,7 @@ class Phrase:
     values: dict[str, str] = attrs.Factory(dict)
 
     def __str__(self) -> str:
-        return self.filled(self.text)
-
-    def filled(self, wording: str) -> str:
-        return re.sub(r"\{(\w+)\}", lambda hole: self.values.get(hole[1], hole[0]), wording)
+        return re.sub(r"\{(\w+)\}", lambda hole: self.values.get(hole[1], hole[0]), self.text)
 
 
 def phrase(text: str, /, **values: object) -> Phrase:

@@ -82,14 +82,16 @@ def inference(result: Result) -> Iterator[Phrase]:
         return
     yield phrase(
         "The pass rate changed by {effect} points over {pairs} pairs of trials. "
-        "Allowing for chance, the true change{scope} is between {low} and {high} points (95% {rule} interval{exact}).",
+        "Allowing for chance, the true change{scope} is between {low} and {high} points "
+        "(95% {rule} interval{test}{p}).",
         effect=points(comparison.effect),
         pairs=comparison.pairs,
         scope=f" on {manifest.scope.replace('-', ' ')}" if len(result.tasks) > 1 else "",
         low=points(comparison.interval[0]),
         high=points(comparison.interval[1]),
         rule=_RULES[comparison.rule],
-        exact="" if comparison.descriptive else f"; exact test p = {comparison.discordant_p:.2g}",
+        test="" if comparison.descriptive else "; exact test p = ",
+        p="" if comparison.descriptive else f"{comparison.discordant_p:.2g}",
     )
     if comparison.stopped_early:
         yield phrase(

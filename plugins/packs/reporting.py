@@ -59,7 +59,11 @@ def _row(attempt: Attempt, outcome: Outcome, origin: str) -> Row:
     slot = attempt.id or origin
     metrics = {each.id: each for each in attempt.discovery.metrics} if attempt.discovery else {}
     own = [call for call in attempt.calls if call.surface == attempt.surface]
-    facts = {f"Discovery: {id} ({attempt.discovery_source})": each.detail for id, each in metrics.items()}
+    facts = (
+        {"Discovery": f"({attempt.discovery_source}) {' '.join(each.detail for each in metrics.values())}"}
+        if metrics
+        else {}
+    )
     return Row(
         id=locator(origin, f"{slot}/{outcome.task_id}" if attempt.outcomes[1:] else slot),
         run_id=attempt.run_id,
@@ -118,7 +122,7 @@ def _verdict(result: Result, rows: tuple[Row, ...]) -> tuple[Phrase, Tone]:
     misses = collections.Counter(row.column for row in rows if row.verdict is Status.FAILED)
     where = ", ".join(surface for surface, _ in misses.most_common())
     return phrase(
-        "Agents passed {passed} of {n} trial{s} on {name}. They failed on {where}.", where=where, **values
+        "Agents passed {passed} of {n} trial{s} on {name}, with failures on {where}.", where=where, **values
     ), "bad"
 
 

@@ -29,6 +29,8 @@ class Dot(NamedTuple):
     high: float
     cell: Cell
     value: str
+    number: int
+    mark: int  # Dots that would hide each other share one.
 
 
 class Scatter(NamedTuple):
@@ -65,17 +67,15 @@ def scatter(cells: Sequence[Cell]) -> Scatter | None:
         if None not in (values := [getattr(cell, name) for cell in cells]) and max(values) > 0:
             steps = _steps(max(values) * 1.05)
             x, y = _scale(0, steps[-1], LEFT, RIGHT), _scale(0, 1, BOTTOM, TOP)
-            dots = [
-                Dot(x(value), y(cell.passed.rate), y(_ends(cell)[0]), y(_ends(cell)[1]), cell, spell(value))
-                for cell, value in zip(cells, values, strict=True)
-            ]
+            dots: list[Dot] = []
+            for cell, value in zip(cells, values, strict=True):
+                at, (low, high) = (x(value), y(cell.passed.rate)), cell.interval or (cell.passed.rate,) * 2
+                near = (dot.mark for dot in dots if math.dist(at, (dot.x, dot.y)) < 12)
+                mark = next(near, len({dot.mark for dot in dots}))
+                dots.append(Dot(*at, y(low), y(high), cell, spell(value), len(dots) + 1, mark))
             ys = [(y(at), figures.percent(at)) for at in (0, 0.25, 0.5, 0.75, 1)]
             return Scatter([(x(at), spell(at) if at else "0") for at in steps], ys, label, dots)
     return None
-
-
-def _ends(cell: Cell) -> tuple[float, ...]:
-    return cell.interval or (cell.passed.rate,) * 2
 
 
 def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:

@@ -41,7 +41,8 @@ def environment(*loaders: jinja2.BaseLoader, chinese: Mapping[str, str] | None =
     def both(text: Phrase | str, values: Mapping[str, object]) -> tuple[str, str | None]:
         said = text if isinstance(text, Phrase) else phrase(text, **values)
         other = catalogue.get(said.text)
-        return _visible(str(said)), other and _visible(said.filled(other))
+        holes = {name: catalogue.get(f"{name}={value}", value) for name, value in said.values.items()}
+        return _visible(str(said)), other and _visible(str(Phrase(other, holes)))
 
     def spanned(text: Phrase | str, tag: str, values: Mapping[str, object]) -> Markup:
         english, other = both(text, values)

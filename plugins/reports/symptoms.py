@@ -70,7 +70,8 @@ class Symptom(NamedTuple):
     target: Phrase
     evidence: Phrase
     fix: Phrase
-    operation: str = ""
+    operation: str = ""  # Its id, where the product describes it.
+    error: str = ""
 
 
 class Catalogue:
@@ -123,7 +124,8 @@ def of_call(call: Call, row: Row, catalogue: Catalogue) -> Symptom:
     key = (row.column,) if shared else (operation, _VARYING.sub("#", error))
     evidence = phrase("{operation} answered: {error}", operation=operation, error=error) if shared else Phrase(error)
     named = phrase(target.text, operation=clip(operation, 200))
-    return Symptom(rule, key, named, evidence if error else Phrase("It failed and printed nothing."), fix, known or "")
+    evidence = evidence if error else Phrase("It failed and printed nothing.")
+    return Symptom(rule, key, named, evidence, fix, known or "", " ".join(error.split()))
 
 
 def of_discovery(row: Row) -> Iterator[Symptom]:

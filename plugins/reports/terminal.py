@@ -144,6 +144,7 @@ def problems(detail: Detail) -> Panel:
 def _advice(number: int, advice: Advice) -> str:
     where = f" ({', '.join(advice.where)})" * bool(advice.where)
     lines = [f"{number}. {_flat(str(advice.target))}{where}", f"Evidence: {_flat(str(advice.evidence))}"]
+    lines += [f"What worked: {_flat(str(advice.worked))}"] * bool(advice.worked)
     lines += [f"Static finding ({each.rule}): {_flat(each.evidence)}" for each in advice.findings[:3]]
     lines += [f"Fix: {advice.fix}"]
     if advice.affected:

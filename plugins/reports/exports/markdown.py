@@ -27,6 +27,7 @@ def _blocks(found: Overview) -> Iterator[str]:
     for number, advice in enumerate(found.advice[:_ADVICE_SHOWN], 1):
         yield f"### {number}. {_plain(advice.target)}{''.join(f' ({_plain(each)})' for each in advice.where)}"
         lines = [f"Evidence: {_code(str(advice.evidence))}", f"Fix: {_plain(advice.fix)}"]
+        lines += [f"What worked: {_plain(advice.worked)}"] * bool(advice.worked)
         lines += [f"Static finding: {_code(each.evidence)}" for each in advice.findings]
         if advice.affected:
             some = ", ".join(map(_code, advice.trials[:5]))
