@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -67,7 +68,7 @@ def _items(content: bytes) -> Items:
     try:
         whole = foreign.loads(text)
     except ValueError:
-        return list(_lines(text.rstrip().split("\n")))
+        return list(_lines(re.split("\r\n?|\n", text)))
     return [each for each in (whole if isinstance(whole, list) else [whole]) if isinstance(each, dict)]
 
 
@@ -119,9 +120,11 @@ def _metrics(found: Measurement) -> dict[str, float | None]:
         "failedToolCalls": None if calls is None else sum(call.failed for call in calls),
     }
     for name, figure in metrics.items():
-        kinds = (int, float) if name in _FRACTIONAL else (int,)
-        if figure is not None and not (type(figure) in kinds and 0 <= figure < _MAX_FIGURE):
-            raise _Unusable(f"{name} is not {'an amount' if name in _FRACTIONAL else 'a count'} of 0 or more")
+        if figure is not None:
+            whole = name not in _FRACTIONAL
+            if type(figure) not in (int, float) or not 0 <= figure < _MAX_FIGURE or (whole and figure % 1):
+                raise _Unusable(f"{name} is not {'a count' if whole else 'an amount'} of 0 or more")
+            metrics[name] = int(figure) if whole else figure
     return metrics
 
 

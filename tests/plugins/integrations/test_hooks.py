@@ -59,7 +59,7 @@ def known(event):
 
 
 def test_codex_counts_are_measured_and_the_rest_is_unknown(user):
-    [event] = adapt(user, "codex-jsonl", lines(TURN))
+    [event] = adapt(user, "codex-jsonl", lines(TURN).replace("70", "70.0").replace("\n", "\r"))
 
     assert known(event) == {
         "inputTokens": 70,
@@ -126,6 +126,7 @@ def test_a_capture_gives_the_same_ids_however_it_was_saved(user, format):
         ("claude-result", lines(TURN), RUN, "capture_invalid", "no claude-result event"),
         ("codex-jsonl", "", RUN, "capture_invalid", "no codex-jsonl event"),
         ("codex-jsonl", lines(TURN).replace('"failed"', PRIVATE), RUN, "capture_invalid", "line 3"),
+        ("codex-jsonl", lines(TURN).replace("9}", "9,}"), RUN, "capture_invalid", "line 5"),
         ("codex-jsonl", lines(TURN).replace("70", "-70"), RUN, "capture_invalid", "inputTokens"),
         ("claude-result", json.dumps(RESULT | {"num_turns": PRIVATE}), RUN, "capture_invalid", "turns"),
         ("claude-result", '{"a":' * 100_000, RUN, "capture_invalid", "line 1"),
