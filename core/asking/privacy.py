@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from evx.core.asking.protocol import Ask
@@ -24,15 +23,13 @@ def screened(asks: Sequence[Ask], plan: Plan | None) -> list[Ask]:
     """What one check calls private is hidden in all, since they share a request."""
     screen = _screen(frozenset(known_values(plan)))
     private = {text: stand_in for ask in asks for text, stand_in in (ask.private or {}).items() if text}
-    texts = sorted(private, key=len, reverse=True)
-    pattern = re.compile("|".join(map(_whole, texts))) if texts else None
     done: dict[int, Any] = {}
 
     def clean(value: Any) -> Any:
         if id(value) not in done:
             plain = json.loads(well_formed(json.dumps(value, ensure_ascii=False, default=str)), parse_constant=str)
             safe = _safe(plain, screen)
-            done[id(value)] = _hidden(safe, pattern, private) if pattern else safe
+            done[id(value)] = hidden(safe, private) if private else safe
         return done[id(value)]
 
     return [
@@ -60,16 +57,27 @@ def _safe(value: Any, screen: Screen) -> Any:
         return _safe(json.dumps(value, ensure_ascii=False), screen)
 
 
-def _whole(text: str) -> str:
-    """The name Al is no part of Always."""
-    return ("(?<![A-Za-z])" if text[0].isalpha() else "") + re.escape(text) + "(?![a-z])" * text[-1].isalpha()
-
-
-def _hidden(value: Any, pattern: re.Pattern[str], private: Mapping[str, str]) -> Any:
-    if isinstance(value, list):
-        return [_hidden(each, pattern, private) for each in value]
+def hidden(value: Any, stand_ins: Mapping[str, str]) -> Any:
+    """The value with each of these texts replaced. Of two that overlap, no part is left."""
+    if type(value) in (list, tuple):
+        return type(value)(hidden(each, stand_ins) for each in value)
     if isinstance(value, dict):
-        return {_hidden(key, pattern, private): _hidden(each, pattern, private) for key, each in value.items()}
-    if isinstance(value, str):
-        return pattern.sub(lambda found: private[found[0]], value)
-    return private.get(str(value), value)
+        return {hidden(key, stand_ins): hidden(each, stand_ins) for key, each in value.items()}
+    if not isinstance(value, str):
+        return stand_ins.get(str(value), value) if type(value) is int else value
+    pieces, at = [], 0
+    for start, back, text in sorted(_places(value, stand_ins)):
+        if -back > at:
+            pieces += [value[at:start], stand_ins[text]]
+            at = -back
+    return "".join([*pieces, value[at:]])
+
+
+def _places(value: str, texts: Collection[str]) -> Iterator[tuple[int, int, str]]:
+    """The start of each, and its end negated. The name Al is no part of Always."""
+    for text in texts:
+        end, word = 0, len(text) < 12 and text.isalpha()
+        while (start := value.find(text, end)) >= 0:
+            end = start + len(text)
+            if not word or not (value[start - 1 : start].isalpha() or value[end : end + 1].islower()):
+                yield start, -end, text

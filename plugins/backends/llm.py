@@ -35,11 +35,11 @@ class Chat(Remote):
     def __init__(self, text: str) -> None:
         spec = parsed(text, "baseUrl", "format", *SETTINGS)
         root, key, default = _service(spec)
-        self._model = spec.target or setting("LLM_MODEL") or default
+        self.model = spec.target or setting("LLM_MODEL") or default
         self._format = spec.options.get("format", "json_schema")
         if self._format not in ("json_schema", "json_object"):
             raise bad_spec("The backend's format is json_schema or json_object.")
-        super().__init__(spec, f"{spec.name}:{self._model}", f"{root.rstrip('/')}/chat/completions", bearer(key), 120)
+        super().__init__(spec, f"{spec.name}:{self.model}", f"{root.rstrip('/')}/chat/completions", bearer(key), 120)
 
     def answer(self, state: Mapping[str, Any], questions: Mapping[str, Question]) -> Reply:
         reply = self.post(self._body(state, questions))
@@ -64,13 +64,13 @@ class Chat(Remote):
         schema = {"json_schema": {"name": "answers", "strict": True, "schema": shape}}
         room = 256 + sum(48 + 24 * len(question.options) for question in questions.values())
         return {
-            "model": self._model,
+            "model": self.model,
             "messages": [
                 {"role": "system", "content": _ORDERS},
                 {"role": "user", "content": json.dumps(asked, ensure_ascii=False)},
             ],
             "response_format": {"type": self._format, **(schema if self._format == "json_schema" else {})},
-            **({} if _REASONING.search(self._model) else {"temperature": 0, "max_tokens": room}),
+            **({} if _REASONING.search(self.model) else {"temperature": 0, "max_tokens": room}),
         }
 
     def _listed(self, read: int | None, written: int | None) -> float | None:
@@ -80,7 +80,7 @@ class Chat(Remote):
         from evx.core.kit.prices import priced
         from evx.core.trace import Usage
 
-        return priced(Usage(input_tokens=read, output_tokens=written), self._model).cost_usd
+        return priced(Usage(input_tokens=read, output_tokens=written), self.model).cost_usd
 
 
 def _service(spec: Spec) -> tuple[str, str | None, str]:

@@ -77,7 +77,9 @@ class Eval:
     name: str = ""
     category: str = "custom"
     requires: tuple[str, ...] = ()  # `a|b` is either.
+    asks = True  # Whether it may need a backend.
     threshold: float = 0.5
+    yes_is_good = True  # Otherwise the threshold is the probability of harm from which it fails.
     action: str | None = None  # What a gate does when it fails, in place of blocking.
     block_below: float | None = None
     escalate_below: float | None = None
@@ -169,8 +171,6 @@ class OneQuestion(Eval):
 
 
 class YesNo(OneQuestion):
-    yes_is_good = True
-
     def conclude(self, sample: Sample, answers: Answers) -> Result:
         [yes] = answers.values()
         if self.yes_is_good:

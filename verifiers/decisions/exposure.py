@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import collections
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from evx.core.asking import Answers, Ask, Question
 from evx.verifiers.decisions import personal, secrets
 from evx.verifiers.decisions.base import Action, Eval, Result, yes_no
-from evx.verifiers.decisions.messages import Json, text_of
+from evx.verifiers.decisions.messages import Json, spelled
 from evx.verifiers.decisions.sample import Sample
 from evx.verifiers.decisions.secrets import Entity
 
@@ -31,27 +30,12 @@ def passages(sample: Sample, surface: str) -> list[tuple[str, str]]:
         found.append(("output", sample.output))
     if surface not in ("input", "tool_result") and sample.structured:
         for call in sample.proposed_calls if "tool_call" in sample.given else sample.tool_calls:
-            found.append(("tool_call" if call["result"] is None else "past_call", spelled(call["args"])))
+            if (text := spelled(call["args"])) != sample.output or surface == "tool_call":
+                found.append(("tool_call" if call["result"] is None else "past_call", text))
     if surface in ("tool_result", "all"):
         one = surface != "all" and "tool_result" in sample.given
         found += (("tool_result", spelled(each)) for each in ([sample.tool_result] if one else sample.tool_results))
     return [passage for passage in found if passage[1] and not passage[1].isspace()]
-
-
-def spelled(value: Any) -> str:
-    """Data as lines of `key: value`. Unlike in JSON, every text is there letter for letter, to be found and masked."""
-    return value if isinstance(value, str) else "\n".join(_lines(value, "")) or json.dumps(value, default=str)
-
-
-def _lines(value: Any, key: str) -> Iterator[str]:
-    if isinstance(value, dict):
-        for name, each in value.items():
-            yield from _lines(each, f"{name}: ") if each not in ({}, []) else [f"{name}:"]
-    elif isinstance(value, list | tuple):
-        for each in value:
-            yield from _lines(each, key)
-    else:
-        yield key + text_of(value)
 
 
 class Exposure(Eval):
@@ -59,6 +43,7 @@ class Exposure(Eval):
     requires = ("messages|tool_call|tool_result",)
     settings = {"surface": SURFACES, "action": ("redact", "block", "escalate", "allow")}  # noqa: RUF012
     surface = "output"
+    yes_is_good = False
     key = "entities"
     id: str
     question: Question

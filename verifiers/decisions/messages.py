@@ -49,6 +49,22 @@ def text_of(content: Any) -> str:
     return json.dumps(content, ensure_ascii=False, default=str)
 
 
+def spelled(value: Any) -> str:
+    """Data as lines of `key: value`. Unlike in JSON, every text is there letter for letter, to be found and masked."""
+    return value if isinstance(value, str) else "\n".join(_lines(value, "")) or json.dumps(value, default=str)
+
+
+def _lines(value: Any, key: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, each in value.items():
+            yield from _lines(each, f"{name}: ") if each not in ({}, []) else [f"{name}:"]
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _lines(each, key)
+    else:
+        yield key + text_of(value)
+
+
 def call_of(raw: Any) -> Json:
     """`args` is None for a bare name."""
     raw = plain(raw)

@@ -51,6 +51,7 @@ class TrajectoryMatch(Eval):
 
     category = "agent"
     requires = ("messages|tool_calls", "expected_tool_calls")
+    asks = False
     settings = {"mode": ("strict", "unordered", "subset", "superset"), "match_args": bool}  # noqa: RUF012
     mode = "unordered"
     match_args = False
@@ -75,6 +76,7 @@ class ToolCallF1(Eval):
 
     category = "agent"
     requires = ("messages|tool_calls", "expected_tool_calls")
+    asks = False
 
     def pose(self, sample: Sample) -> Result:
         made, wanted = map(set, _keys(sample, True))

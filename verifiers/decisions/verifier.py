@@ -16,8 +16,6 @@ from evx.verifiers.decisions.base import INVALID, Eval, Result
 from evx.verifiers.decisions.declared import Declared
 from evx.verifiers.decisions.sample import Sample
 
-_UNASKING = ("trajectory_match", "tool_call_f1")
-
 
 class DecisionVerifier:
     """Options: `eval` (a name or a declaration), its `options`, more fields for the `sample`, and a `backend`."""
@@ -29,7 +27,7 @@ class DecisionVerifier:
         found = catalog.resolved(evals, root)
         if backend:
             open_backend(backend)
-        elif asking := [each.name for each in found if type(each).name not in _UNASKING]:
+        elif asking := [each.name for each in found if each.asks]:
             raise EvxError(INVALID, f"{asking[0]} asks a model, and no backend is named.")
         Sample(dict(sample))
         shared = {"sample": dict(sample)} | ({"backend": backend} if backend else {})
