@@ -1,18 +1,20 @@
 """Reading the JSON and YAML files that users write."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import attrs
-
-from evx.core.codec import WRITTEN, Codec, ShapeError
 from evx.core.errors import EvxError
 from evx.core.text import clip
+
+if TYPE_CHECKING:  # A hook reads files too, and has no time for attrs.
+    from evx.core.codec import Codec
 
 T = TypeVar("T")
 MAX_BYTES = 16 << 20
@@ -54,7 +56,7 @@ def named(file: Path | str) -> Path:
 
 def _parsed(parse: Callable[[bytes], Any], content: bytes, path: Path, code: str, max_values: int) -> Any:
     try:
-        return _bounded(parse(content), max_values)
+        return bounded(parse(content), max_values)
     except RecursionError:
         raise EvxError(code, f"{path}: {_TOO_DEEP.format(MAX_DEPTH)}.") from None
     except ValueError as error:
@@ -86,6 +88,7 @@ def encode_large(value: object) -> bytes:
     try:
         return msgspec.json.encode(value)
     except TypeError:  # A YAML key that is null, true, false or a list.
+        import attrs
 
         def plain(each: Any) -> Any:
             return attrs.asdict(each, recurse=False) if attrs.has(type(each)) else str(each)
@@ -105,9 +108,11 @@ def save(path: Path, content: bytes, *, source: str = "") -> None:
         file.write(content)
 
 
-def fitted(data: object, kind: type[T], path: Path, code: str, codec: Codec = WRITTEN) -> T:
+def fitted(data: object, kind: type[T], path: Path, code: str, codec: Codec | None = None) -> T:
+    from evx.core.codec import WRITTEN, ShapeError
+
     try:
-        return codec.typed(data, kind)
+        return (codec or WRITTEN).typed(data, kind)
     except ShapeError as error:
         raise invalid(path, code, error.problems) from None
 
@@ -164,14 +169,14 @@ def _large_yaml(content: bytes) -> Any:
         raise RecursionError
     try:
         no_aliases = yaml_rs.AliasLimits(max_total_replayed_events=0)
-        return _bounded(yaml_rs.loads(content.decode(), parse_datetime=False, alias_limits=no_aliases), len(content))
+        return bounded(yaml_rs.loads(content.decode(), parse_datetime=False, alias_limits=no_aliases), len(content))
     except yaml_rs.YAMLDecodeError as error:
         lines = str(error).splitlines()
         if "recursion limit" in lines[-1]:
             raise RecursionError from None
         if "alias" not in lines[-1]:
             raise ValueError(f"it is not valid YAML: {': '.join(dict.fromkeys((lines[0], lines[-1])))}") from None
-    data = _bounded(_yaml(content), _LARGE_VALUES)  # The slow parser shares what an alias repeats, and merges `<<`.
+    data = bounded(_yaml(content), _LARGE_VALUES)  # The slow parser shares what an alias repeats, and merges `<<`.
     if _characters(data, {}) > MAX_LARGE_BYTES:
         raise ValueError(f"its aliases expand past the limit of {MAX_LARGE_BYTES >> 20} MiB")
     return data
@@ -186,7 +191,7 @@ def _characters(data: Any, known: dict[int, int]) -> int:
     return known[id(data)]
 
 
-def _bounded(data: Any, max_values: int) -> Any:
+def bounded(data: Any, max_values: int) -> Any:
     level, count = [data], 0
     for _ in range(MAX_DEPTH):
         groups = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, _GROUPS)]

@@ -9,7 +9,7 @@ import anyio
 from starlette.requests import ClientDisconnect, Request
 
 from evx.core.errors import EvxError
-from evx.core.kit.files import MAX_DEPTH, _bounded, unique_keys
+from evx.core.kit.files import MAX_DEPTH, bounded, unique_keys
 from evx.core.text import clip
 from evx.plugins.service.refusals import too_large
 
@@ -66,7 +66,7 @@ def decode_json(request: Received, limit: int) -> None:
         if sum(map(content.count, b",[{")) > _MAX_VALUES:  # Tiny values take many times their size in memory.
             raise too_large("The body", _MAX_VALUES, "values")
         data = json.loads(content, object_pairs_hook=unique_keys, parse_float=_finite, parse_constant=_finite)
-        request.data = _bounded(data, _MAX_VALUES)
+        request.data = bounded(data, _MAX_VALUES)
     except RecursionError:
         raise too_large("The nesting of the body", MAX_DEPTH, "levels") from None
     except ValueError as error:

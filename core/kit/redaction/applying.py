@@ -144,5 +144,6 @@ def _open_fields(kind: type) -> list[tuple[str, bool]]:
         for field in (attrs.fields(kind) if attrs.has(kind) and kind is not Artifact else ())
         if typing.get_origin(field.type) is not Literal
         and field.type not in (int | None, float | None)
+        and not field.metadata.get("id")  # Another name for an id, or one with rules of its own.
         and not (_OWN_FIELD.fullmatch(camel(field.name)) and field.type in (str, str | None))
     ]
