@@ -11,7 +11,7 @@ import fastapi
 import sqlalchemy as sa
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from evx.core import __version__
 from evx.core.errors import EvxError
@@ -55,7 +55,7 @@ class _Application(fastapi.FastAPI):
         return described
 
 
-def create_app(settings: Settings) -> ASGIApp:
+def create_app(settings: Settings) -> "_WithHeaders":
     service = Service(settings)
 
     @contextlib.asynccontextmanager
@@ -80,7 +80,7 @@ def create_app(settings: Settings) -> ASGIApp:
     app.state.service = service
     routing.mount(app)
     views.mount(app)
-    return _with_headers(app)
+    return _WithHeaders(app)
 
 
 async def _refuse(request: fastapi.Request, raised: Exception) -> fastapi.Response:
@@ -119,13 +119,16 @@ def _problem(found: dict[str, Any]) -> str:
     return clip(f"{place}: {found['msg'].removeprefix('Value error, ')}", 400)
 
 
-def _with_headers(app: ASGIApp) -> ASGIApp:
-    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+class _WithHeaders:
+    """Outside the framework's own middleware, so that the reply to a crash has them too."""
+
+    def __init__(self, app: fastapi.FastAPI) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def adding(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
-        await app(scope, receive, adding)
-
-    return wrapped
+        await self.app(scope, receive, adding)

@@ -137,16 +137,17 @@ def get_trace(call: Caller, id: PathId, sha256: Original) -> WholeTrace:
 
     Decoded from Base64 and gzip, its content has the hash copySha256.
     """
-    if not (row := kept_files(call, id, [sha256]).get(sha256)):
-        raise not_found("attachment")
+    row = kept_file(call, id, sha256)
     content = row.gzip and base64.b64encode(row.gzip).decode()
     return WholeTrace(**dict(_shown(call, id, row._asdict())), gzip_base64=content)
 
 
-def kept_files(call: Call, id: str, hashes: list[str]) -> dict[str, Row]:
+def kept_file(call: Call, id: str, sha256: str) -> Row:
     with call.reading() as db:
-        theirs = traces.c.experiment_id == call.find(db, experiments, id, "experiment").id, traces.c.sha256.in_(hashes)
-        return {row.sha256: row for row in db.execute(sa.select(traces).where(*theirs))}
+        theirs = traces.c.experiment_id == call.find(db, experiments, id, "experiment").id, traces.c.sha256 == sha256
+        if not (row := db.execute(sa.select(traces).where(*theirs)).first()):
+            raise not_found("attachment")
+    return row
 
 
 def _checked(upload: Upload) -> dict[str, Any]:

@@ -48,8 +48,7 @@ def join(visit: Visit, code: str) -> Response:
         _require_current_terms(visit)
         visit.sign_in(identity.join(visit.call, code, visit.field("email"), visit.form.get("password", "")))
     except EvxError as error:
-        response: Response = invitation(visit, code, error)
-        return response
+        return invitation(visit, code, error)
     return go("/projects")
 
 
@@ -114,8 +113,7 @@ def team(visit: Visit, link: str = "") -> Response:
 def invite(visit: Visit) -> Response:
     with visit.call.writing() as db:
         path = identity.invite(db, "member", identity.email_of(visit.field("email")))
-    response: Response = team(visit, visit.call.url(path))
-    return response
+    return team(visit, visit.call.url(path))
 
 
 def _require_current_terms(visit: Visit) -> None:

@@ -1,23 +1,31 @@
-"""The templates."""
+"""The service's templates, on those of the reports."""
 
 import functools
+import json
+from pathlib import Path
 
 import jinja2
 from starlette.responses import HTMLResponse, Response
 
-CSP = "default-src 'none'; form-action 'self'; frame-ancestors 'none'"
+from evx.plugins.reports import rendering
+
+TEMPLATES = Path(__file__).with_name("templates")
+_POLICY = {"Content-Security-Policy": f"{rendering.CSP}; frame-ancestors 'none'"}
 
 
 @functools.cache
 def _environment() -> jinja2.Environment:
-    made = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-    made.globals["t"] = lambda text, **values: text.format(**values)
-    return made
+    chinese = json.loads((TEMPLATES / "chinese.json").read_bytes())
+    return rendering.environment(jinja2.FileSystemLoader(TEMPLATES), chinese=chinese)
 
 
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(assets="/static/", **values)
+@functools.cache
+def assets() -> dict[str, tuple[bytes, str]]:
+    """The bytes and media type of each."""
+    own = (TEMPLATES / "service.css").read_bytes(), "text/css; charset=utf-8"
+    return {name: rendering.asset(name) for name in rendering.ASSETS} | {"service.css": own}
 
 
-def page(html: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return HTMLResponse(html.encode(errors="replace"), status, {"Content-Security-Policy": CSP, **(headers or {})})
+def page(template: str, status: int, headers: dict[str, str], **values: object) -> Response:
+    html = _environment().get_template(template).render(assets="/static/", **values)
+    return HTMLResponse(html.encode(errors="replace"), status, _POLICY | headers)

@@ -49,9 +49,8 @@ class Visit:
             raise EvxError("request_invalid", f"The {name} is empty, too long or not of the right form.") from None
 
     def show(self, template: str, error: EvxError | None = None, **values: object) -> Response:
-        html = rendering.render(template, visit=self, call=self.call, error=error, **values)
-        status = refusals.status_of(error) if error else 200
-        return rendering.page(html, status, refusals.headers_of(error) if error else {})
+        status, headers = (refusals.status_of(error), refusals.headers_of(error)) if error else (200, {})
+        return rendering.page(template, status, headers, visit=self, call=self.call, error=error, **values)
 
     def sign_in(self, account_id: str) -> None:
         with self.call.service.database.writing() as db:
@@ -60,6 +59,7 @@ class Visit:
 
 
 View = Callable[..., Response]
+V = TypeVar("V", bound=View)
 
 
 @attrs.frozen
@@ -101,8 +101,8 @@ class Page:
 PAGES: list[Page] = []
 
 
-def page(route: str, access: Access = "member") -> Callable[[View], View]:
-    def register(view: View) -> View:
+def page(route: str, access: Access = "member") -> Callable[[V], V]:
+    def register(view: V) -> V:
         method, path = route.split()
         PAGES.append(Page(method, path, access, view))
         return view
