@@ -30,7 +30,10 @@ ApiOrigin = Annotated[
     str | None,
     typer.Option("--api-origin", metavar="URL", help="The service. Default: EVX_API_ORIGIN, or your only login's."),
 ]
-Timeout = Annotated[float, typer.Option("--timeout", parser=_seconds, metavar="SECONDS", help="For each request to the account service.")]
+Timeout = Annotated[
+    float,
+    typer.Option("--timeout", parser=_seconds, metavar="SECONDS", help="For each request to the account service."),
+]
 AlwaysJson = Annotated[bool, typer.Option("--json", help="The reply is always JSON. This makes errors JSON too.")]
 Cursor = Annotated[str | None, typer.Option("--cursor", help="The nextCursor of the page before.")]
 Limit = Annotated[int | None, typer.Option("--limit", min=1, max=100, help="Items on the page. Default: 50.")]

@@ -15,6 +15,7 @@ from evx.plugins.packs import approval, environment, job, matrix, qualify, repor
 from evx.plugins.packs import options as flag
 from evx.plugins.packs.ledger import known_ledgers, ledgers_in
 from evx.plugins.packs.summary import summarize
+from evx.plugins.reports import statics
 
 
 def review_pack(
@@ -103,6 +104,7 @@ def verify_generated(
     ] = None,
     snapshot: Annotated[Path | None, typer.Option(help="Default: beside the report.")] = None,
     run_dir: Annotated[Path | None, typer.Option(help="The folder of exec-plan, if the results lie elsewhere.")] = None,
+    findings: statics.Findings = None,
     offline: Annotated[bool, typer.Option("--offline", help="Contact only the product, as is always so.")] = False,
     skip_review: flag.SkipReview = False,
     as_json: JsonFlag = False,
@@ -118,7 +120,8 @@ def verify_generated(
         plans=run_dir,
         skip_review=skip_review,
     )
-    verified = verification.verify(file, [*results, *(more or ())], chosen, least)
+    found = statics.read(findings or ())
+    verified = report.audited(verification.verify(file, [*results, *(more or ())], chosen, least), file.pack, found)
     folder = run_dir or (results[0] if results[0].is_dir() else results[0].parent)
     result, files = report.publish(verified, credentials.redaction(file.pack), html or folder / report.PAGE, snapshot)
     respond(attrs.asdict(result, recurse=False) | files, f"{summarize(result)}\n\nReport: {files['html']}", as_json)

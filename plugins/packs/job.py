@@ -35,6 +35,7 @@ from evx.plugins.packs.scoring import Result, conclude
 from evx.plugins.packs.summary import summarize
 
 if TYPE_CHECKING:
+    from evx.core.kit.report import Report
     from evx.core.protocols import Policy
 
 
@@ -121,6 +122,11 @@ class PackJob:
 
     def result(self, run: Run) -> Result:
         return conclude(snapshot_of(run))
+
+    def report(self, record: Record) -> "Report":
+        from evx.plugins.packs.report import report_of_record
+
+        return report_of_record(record)
 
     def summary(self, result: Result) -> str:
         return summarize(result)
