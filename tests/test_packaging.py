@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,3 +51,7 @@ def test_an_install_runs_the_demo(source, user, request):
     assert evx("demo")["comparison"]["status"] == "improved"
     assert [plugin for plugin in evx("plugins")["plugins"] if plugin["problem"]] == []
     assert not list(user.folder.glob("env/lib/*/site-packages/core"))
+    shipped, own = Path(evx("integrations", "path")["path"]), root / "plugins/integrations/evals-ax"
+    assert {each.relative_to(shipped) for each in shipped.rglob("*")} == {
+        each.relative_to(own) for each in own.rglob("*")
+    }
