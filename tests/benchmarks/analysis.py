@@ -7,7 +7,7 @@ from pathlib import Path
 from evx.core.record import Record
 from evx.plugins.experiments.result import make_result, manifest_of
 from evx.plugins.experiments.stopping import Stopping
-from tests.benchmarks.timing import timed
+from tests.benchmarks.timing import target, timed
 from tests.support.study import Study
 from tests.support.user import BIN, User
 
@@ -22,12 +22,8 @@ def main(folder):
     Stopping(run.plan, manifest_of(run.plan).rule)(run.plan.slots[-1], run)
     assert make_result(run).comparison.pairs == 10_000
     analysing = time.perf_counter() - started
-    for name, seconds in {
-        "the run": running,
-        "all looks and the result": analysing,
-        "evx experiment compare": comparing,
-    }.items():
-        print(f"  {name:26}{seconds:7.2f} s{seconds / running:7.1%}")
+    measured = f"{analysing / running:.1%} for all looks; {comparing / running:.1%} for `experiment compare`"
+    target("Analysing 10,000 pairs", "a tenth of their run", measured, max(analysing, comparing) < running / 10)
 
 
 if __name__ == "__main__":

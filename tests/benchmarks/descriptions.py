@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.timing import side_by_side, timed
+from tests.benchmarks.timing import side_by_side, target, timed
 from tests.support import servers
 from tests.support.user import BIN, User
 
@@ -50,8 +50,7 @@ def commands(user, name, rounds):
     contenders = {title: functools.partial(timed, argv, user.folder, user.env) for title, argv in argvs.items()}
     found = side_by_side(f"{(user.folder / name).stat().st_size / 1e6:.0f} MB of JSON", contenders, rounds)
     count = json.loads((user.folder / "out.json").read_bytes())["endpointsAnalyzed"]
-    ratios = (f"{title} {found[title].seconds / found['json.load'].seconds:.1f}x" for title in list(argvs)[1:])
-    print(f"  {count:,} operations. Against json.load: {', '.join(ratios)}")
+    print(f"  {count:,} operations")
     return found
 
 
@@ -67,9 +66,10 @@ def yaml(path):
     found["evx, to operations"] = seconds(
         sys.executable, imports, "describe_source(Source(kind='openapi', location=sys.argv[1]))"
     )
-    print(f"{path.stat().st_size / 1e6:.1f} MB of YAML, without starting Python")
-    for title, taken in found.items():
-        print(f"  {title:20}{taken * 1000:6.0f} ms{taken / fastest:6.1f}x")
+    print(*(f"  {title:24}{taken * 1000:6.0f} ms" for title, taken in found.items()), sep="\n")
+    ratio = found["evx, to operations"] / fastest
+    work = f"Reading {path.stat().st_size / 1e6:.1f} MB of YAML into operations"
+    target(work, "3x the time of the fastest loader", f"{ratio:.1f}x", ratio < 3)
 
 
 def main(folder, json_spec, yaml_spec):
@@ -79,10 +79,14 @@ def main(folder, json_spec, yaml_spec):
         (folder / name).write_bytes(gzip.decompress(content) if source.endswith(".gz") else content)
     subprocess.run([sys.executable, "-c", MULTIPLY], cwd=folder, check=True)
     once, tenfold = commands(user, "spec.json", 7), commands(user, "ten.json", 3)
-    print(
-        "  Ten times the size takes: "
-        + ", ".join(f"{each} {tenfold[each].seconds / once[each].seconds:.1f}x" for each in once)
-    )
+    for title, most in (("evx pack ingest", 3.3), ("evx smells", 5)):
+        ratio, growth = once[title].seconds / once["json.load"].seconds, tenfold[title].seconds / once[title].seconds
+        target(
+            f"`{title}` on a large description",
+            f"{most}x the time of `json.load`, 320 MiB, linear",
+            f"{ratio:.1f}x, {once[title].mebibytes:.0f} MiB; ten times the size takes {growth:.1f}x",
+            ratio <= most and once[title].mebibytes < 320 and growth <= 11,
+        )
     yaml(folder / "spec.yaml")
 
 

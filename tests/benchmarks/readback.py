@@ -8,6 +8,7 @@ import http.client
 import sys
 import time
 
+from tests.benchmarks.timing import target
 from tests.support import servers
 from tests.support.shop import CREATE, TOKEN, Desk, Shop
 from tests.support.user import User
@@ -44,10 +45,12 @@ def main(count=1000):
         busiest = max(bisect.bisect_left(times, at + 1) - index for index, at in enumerate(times))
         sample = list(shop.items)[:1000]
         theirs = timed(one_at_a_time, shop, sample)[1] * count / len(sample)
-    print(
-        f"{count:,} read-backs on a mock: evx {ours:.2f} s, one at a time {theirs:.2f} s: {theirs / ours:.1f}x as fast"
+    target(
+        f"{count:,} read-backs on a 50 ms mock",
+        f"8x one at a time, at most {PER_SECOND} a second",
+        f"{theirs / ours:.1f}x, {busiest} in the busiest second",
+        theirs / ours >= 8 and busiest <= PER_SECOND,
     )
-    print(f"The busiest second had {busiest} requests; the pack allows {PER_SECOND}.")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Times whole commands side by side. Only a ratio from one run means anything."""
 
+import json
 import os
 import statistics
 import subprocess
 import time
 from typing import NamedTuple
+
+TABLE = "EVX_BENCHMARK_TABLE"  # Names the file in which a run of all benchmarks collects its targets.
 
 
 class Timing(NamedTuple):
@@ -29,5 +32,13 @@ def side_by_side(title, contenders, rounds=3):
     }
     print(title)
     for name, timing in medians.items():
-        print(f"  {name:16}{timing.seconds:8.2f} s{timing.mebibytes:7.0f} MiB", flush=True)
+        print(f"  {name:24}{timing.seconds:8.3f} s{timing.mebibytes:7.0f} MiB", flush=True)
     return medians
+
+
+def target(work, goal, measured, holds):
+    """One row of the table that `python -m tests.benchmarks` ends with."""
+    print(f"  {'Met' if holds else 'MISSED'}: {work}: {goal}. Measured: {measured}", flush=True)
+    if TABLE in os.environ:
+        with open(os.environ[TABLE], "a") as table:
+            print(json.dumps([work, goal, measured, "yes" if holds else "**no**"]), file=table)

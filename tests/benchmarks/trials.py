@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.timing import side_by_side, timed
+from tests.benchmarks.timing import side_by_side, target, timed
 from tests.support import tools
 from tests.support.study import Study, verdicts
 from tests.support.user import BIN, User
@@ -73,14 +73,21 @@ def main(folder):
     for title, script in AGENTS.items():
         study.agent(script)
         contenders = {each.__name__: functools.partial(each, study, 1000) for each in (floor, promptfoo, evx)}
-        side_by_side(f"1,000 trials, 4 at a time, {title}", contenders)
-    side_by_side(
-        "10,000 trials, new output", {each.__name__: functools.partial(each, study, 10_000) for each in (floor, evx)}, 1
-    )
+        bare, peer, ours = side_by_side(f"1,000 trials, 4 at a time, {title}", contenders).values()
+        speed, cost = peer.seconds / ours.seconds, ours.seconds / bare.seconds
+        target(
+            f"1,000 trials, {title}",
+            "3x promptfoo, 1.5x the time of a bare loop, 100 MiB",
+            f"{ours.seconds:.1f} s: {speed:.1f}x, {cost:.2f}x, {ours.mebibytes:.0f} MiB",
+            speed >= 3 and cost <= 1.5 and ours.mebibytes < 100,
+        )
+    ours = evx(study, 10_000)
+    target("10,000 trials", "150 MiB", f"{ours.seconds:.0f} s, {ours.mebibytes:.0f} MiB", ours.mebibytes < 150)
     kinds = {kind: functools.partial(evx, study, 200, kind, 1) for kind in ("local", "confined", "linux-observed")}
-    found = side_by_side("200 trials, one at a time", kinds)
-    for kind in list(kinds)[1:]:
-        print(f"  {kind} adds {(found[kind].seconds - found['local'].seconds) / 200 * 1000:.0f} ms to a trial")
+    local, *others = side_by_side("200 trials, one at a time", kinds).values()
+    confined, observed = ((each.seconds - local.seconds) / 200 * 1000 for each in others)
+    measured = f"{confined:.0f} ms; `linux-observed` {observed:.0f} ms"
+    target("`confined`", "50 ms more than `local` for a trial", measured, confined <= 50)
 
 
 if __name__ == "__main__":
