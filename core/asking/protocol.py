@@ -95,10 +95,13 @@ class Bill:
 
 @functools.lru_cache(32)
 def open_backend(spec: str) -> Backend:
+    return opener_of(spec)(spec.strip())
+
+
+def opener_of(spec: str) -> Opener:
     """What comes before a spec's first `:` or `?` names the plugin, which reads the rest."""
-    spec = spec.strip()
-    opener: Opener = registry.get("backend", spec.partition(":")[0].partition("?")[0].lower())
-    return opener(spec)
+    opener: Opener = registry.get("backend", spec.partition(":")[0].partition("?")[0].strip().lower())
+    return opener
 
 
 def likeliest(probabilities: Sequence[float]) -> int:

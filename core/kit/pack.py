@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import attrs
 
 from evx.core.codec import Codec, Pattern, Range, camel
+from evx.core.kit.judged import Judged
 
 Variable = Annotated[str, Pattern("[A-Za-z_][A-Za-z0-9_]*", "the name of an environment variable, never its value")]
 Name = Annotated[str, Pattern("[A-Za-z_][A-Za-z0-9_]*", "a name of letters, digits and underscores")]
@@ -214,6 +215,7 @@ class PackTask:
     create_envelope: str | None = None
     depends_on: tuple[str, ...] = ()
     trace: tuple[TraceCheck, ...] = ()
+    judge: Judged | None = None  # Decision evals that must pass too.
 
     @property
     def counted(self) -> bool:

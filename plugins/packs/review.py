@@ -47,6 +47,7 @@ def describe(file: PackFile, approval: Approval) -> str:
         ]
         lines += [f"  setup: {label(step, Values())} {_body(step.json or step.form)}".rstrip() for step in task.setup]
         lines += [f"  {'T2' if oracle.unsupported else 'T1'} {_oracle(oracle)}" for oracle in task.oracles]
+        lines += [f"  judge: {_body(to_data(task.judge))}"] if task.judge else []
         for key in ("reference", "cleanup"):
             lines += [
                 f"  {key}: {label(step, Values())} {_body(step.json or step.form)}".rstrip()

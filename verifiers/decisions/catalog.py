@@ -30,7 +30,7 @@ def builtins() -> list[type[Eval]]:
 def builtin(name: str) -> type[Eval]:
     """By `name`, `category.name` or `Name`."""
     category, _, own = name.rpartition(".")
-    if (key := own.lower().replace("_", "").replace("-", "")) not in _CLASSES:
+    if (key := _key(own)) not in _CLASSES:
         nearest = suggestion(own, [kind.name for kind in builtins()])
         raise EvxError("unknown_eval", f'No eval is named "{name}". {nearest}', fix=["evx", "judge", "list"])
     module, title = _CLASSES[key]
@@ -39,6 +39,10 @@ def builtin(name: str) -> type[Eval]:
         message = f'"{category}" is no category. Did you mean "{found.category}.{found.name}"?'
         raise EvxError("unknown_eval", message, fix=["evx", "judge", "list"])
     return found
+
+
+def _key(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")
 
 
 def load_eval(path: str | os.PathLike[str], **options: Any) -> Eval:
@@ -59,7 +63,7 @@ def files_in(path: str) -> list[str]:
     return found
 
 
-def resolved(evals: Any, root: str = "") -> list[Eval]:
+def resolved(evals: Any, root: str | None = "") -> list[Eval]:
     """From evals, names, paths, declarations, `{name, **options}`, and lists or comma-separated texts of these."""
     found = list(_each(evals, root))
     if not found:
@@ -70,13 +74,13 @@ def resolved(evals: Any, root: str = "") -> list[Eval]:
     return found
 
 
-def _each(item: Any, root: str) -> Iterator[Eval]:
+def _each(item: Any, root: str | None) -> Iterator[Eval]:
     if isinstance(item, Eval):
         yield item
     elif isinstance(item, type) and issubclass(item, Eval):
         yield item()
     elif isinstance(item, os.PathLike):
-        yield from map(load_eval, files_in(os.path.join(root, item)))
+        yield from map(load_eval, files_in(os.path.join(root or "", item)))
     elif isinstance(item, str):
         for word in filter(None, map(str.strip, item.split(","))):
             name, *pairs = word.split(":") if "=" in word else [word]
@@ -96,9 +100,11 @@ def _each(item: Any, root: str) -> Iterator[Eval]:
         raise EvxError(INVALID, f"{repr(item)[:80]} is no eval, name, path or declaration.")
 
 
-def _named(name: str, options: dict[str, Any], root: str, typed: bool) -> Iterator[Eval]:
-    path = os.path.join(root, name)
-    is_path = "/" in name or name.lower().endswith(SUFFIXES) or (name.lower() not in _CLASSES and os.path.isdir(path))
+def _named(name: str, options: dict[str, Any], root: str | None, typed: bool) -> Iterator[Eval]:
+    path = os.path.join(root or "", name)
+    is_path = "/" in name or name.lower().endswith(SUFFIXES) or (_key(name) not in _CLASSES and os.path.isdir(path))
+    if is_path and root is None:
+        raise EvxError(INVALID, f"{name} is a file, and here an eval must be built in or written out in place.")
     kind = Eval if is_path else builtin(name)
     if typed:
         options = {key: _parsed(value, kind.settings.get(key)) for key, value in options.items()}

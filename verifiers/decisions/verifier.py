@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evx.core.asking import Ask, open_backend
+from evx.core.asking.protocol import Ask, opener_of
 from evx.core.errors import EvxError
 from evx.core.hookspecs import hookimpl
 from evx.core.judging import Subject, Verifier
@@ -21,12 +21,12 @@ class DecisionVerifier:
     """Options: `eval` (a name or a declaration), its `options`, more fields for the `sample`, and a `backend`."""
 
     def checks(
-        self, evals: Sequence[Any], sample: Mapping[str, Any], backend: str | None, root: str = ""
+        self, evals: Sequence[Any], sample: Mapping[str, Any], backend: str | None, root: str | None
     ) -> tuple[Check, ...]:
-        """For a plan. Files are read now, so that its digest covers them. The backend's key must be set."""
+        """Checks that need no file. `root` is where the files that `evals` names are."""
         found = catalog.resolved(evals, root)
         if backend:
-            open_backend(backend)
+            opener_of(backend)
         elif asking := [each.name for each in found if each.asks]:
             raise EvxError(INVALID, f"{asking[0]} asks a model, and no backend is named.")
         Sample(dict(sample))
@@ -63,9 +63,7 @@ def _built(declaration: str) -> Eval:
 
 
 def _sample(subject: Subject, check: Check) -> Sample:
-    """A job that writes the prompt when it provisions a trial gives it as the fact `prompt`."""
-    asked = {"input": subject.facts["prompt"]} if "prompt" in subject.facts else {}
-    return Sample({"trace": subject.trace, **check.options.get("sample", {}), **asked})
+    return Sample({"trace": subject.trace, **check.options.get("sample", {})})
 
 
 def _verdict(result: Result) -> Verdict:
