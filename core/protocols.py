@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from evx.core.record import Run
     from evx.core.store import Store
     from evx.core.trace import Trace
-    from evx.core.trial import Trial
+    from evx.core.trial import Trial, Wait
 
     # Asked before each slot starts. None lets it run; a trial, skipped or carried from elsewhere, takes its place.
     Policy = Callable[[Slot, Run], Trial | Wait | None]
