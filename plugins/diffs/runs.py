@@ -35,7 +35,7 @@ def cells(run: Run) -> dict[str, Cell]:
         if trial.status in (Status.PASSED, Status.FAILED):
             passed, trials = tasks[slot.arm].get(slot.task, (0, 0))
             tasks[slot.arm][slot.task] = Rate(passed + (trial.status is Status.PASSED), trials + 1)
-        elif trial.ending is not Ending.UNNEEDED:
+        elif trial.ending not in (Ending.UNNEEDED, Ending.DECLINED):
             missing[slot.arm].append(trial.reason)
     gaps = {arm: f"{len(reasons):,} errored or skipped. {clip(reasons[0], 200)}" for arm, reasons in missing.items()}
     return {arm: Cell(tasks=own, missing=gaps.get(arm)) for arm, own in tasks.items()}
@@ -49,6 +49,10 @@ def _yardsticks(base: Plan, head: Plan) -> Iterator[str]:
             yield f'The prompt of the task "{task.id}" differs.'
         if task.id in later and _checks(task) != _checks(later[task.id]):
             yield f'The verifier of the task "{task.id}" differs.'
+    # An identity starts with the digest of the configuration, which may be the very thing under test.
+    before, after = ({slot.id: (slot.identity or "").partition("-")[2] for slot in plan.slots} for plan in (base, head))
+    edited = {slot.task: None for slot in base.slots if after.get(slot.id, before[slot.id]) != before[slot.id]}
+    yield from (f'The eval "{id}" differs.' for id in edited)
     yield from (f"The verifier's file {path} differs." for path in _edited(base, head, "check"))
 
 
@@ -66,14 +70,15 @@ def _circumstances(base: Run, head: Run) -> Iterator[str]:
     files = {task.id: task.files for task in base.plan.tasks}
     if added := [task.id for task in head.plan.tasks if task.id not in files]:
         yield f"Tasks that only HEAD has are not compared: {', '.join(added[:10])}."
-    if moved := [task.id for task in head.plan.tasks if files.get(task.id, task.files) != task.files]:
+    frozen = not any(slot.identity for slot in head.plan.slots)  # A run does not freeze the files of what it carries.
+    if moved := [task.id for task in head.plan.tasks if frozen and files.get(task.id, task.files) != task.files]:
         yield f"The starting files differ in: {', '.join(moved[:10])}."
     arms = {arm.id: arm for arm in base.plan.arms}
     for arm in head.plan.arms:
         for key in _ARM_KEYS if arm.id in arms else ():
             if getattr(arms[arm.id], key) != getattr(arm, key):
                 yield f"In {arm.id}, {key} went from {getattr(arms[arm.id], key)} to {getattr(arm, key)}."
-        for key in _ARM_FILES if arm.id in arms else ():
+        for key in _ARM_FILES if arm.id in arms and frozen else ():
             if getattr(arms[arm.id], key) != getattr(arm, key):
                 yield f"In {arm.id}, the {key} changed."
     yield from (f"The agent's file {path} differs." for path in _edited(base.plan, head.plan, "agent"))

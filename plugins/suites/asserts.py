@@ -1,0 +1,52 @@
+"""Plain `assert` statements below `evals/`. One that holds is counted, and one that fails shows its values."""
+
+import ast
+import contextvars
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from evx.core.text import clip
+
+T = TypeVar("T")
+on_held: contextvars.ContextVar[Callable[[str], object] | None] = contextvars.ContextVar("on_held", default=None)
+_operands: contextvars.ContextVar[dict[int, object]] = contextvars.ContextVar("operands")
+
+
+def counted(tree: ast.Module) -> ast.Module:
+    return ast.fix_missing_locations(_Rewriter().visit(tree))  # type: ignore[no-any-return]
+
+
+def seen(value: T, side: int) -> T:
+    _operands.set({**(_operands.get({}) if side else {}), side: value})
+    return value
+
+
+def held(text: str) -> None:
+    if listener := on_held.get():
+        listener(text)
+
+
+def missed(text: str, compared: bool, message: object = None) -> AssertionError:
+    error = AssertionError(text if message is None else f"{text}: {message}")
+    sides = _operands.get({}) if compared else {}
+    error.__dict__["evx_miss"] = text, message, [clip(repr(value), 500) for value in sides.values()]
+    return error
+
+
+class _Rewriter(ast.NodeTransformer):
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        test, text = node.test, ast.Constant(f"assert {clip(ast.unparse(node.test), 200)}")
+        if isinstance(test, ast.Tuple) and test.elts:
+            raise SyntaxError("this assert is given a tuple, so it always holds", (None, node.lineno, None, None))
+        if compared := isinstance(test, ast.Compare) and len(test.ops) == 1:
+            assert isinstance(test, ast.Compare)
+            test.left = _call("seen", test.left, ast.Constant(0))
+            test.comparators = [_call("seen", test.comparators[0], ast.Constant(1))]
+        miss = _call("missed", text, ast.Constant(compared), *filter(None, [node.msg]))
+        return ast.copy_location(ast.If(test, [ast.Expr(_call("held", text))], [ast.Raise(miss)]), node)
+
+
+def _call(function: str, *arguments: Any) -> ast.expr:
+    names = [ast.Constant(__name__), ast.Constant(None), ast.Constant(None), ast.Constant(function)]
+    module = ast.Call(ast.Name("__import__", ast.Load()), [*names], [])
+    return ast.Call(ast.Attribute(module, function, ast.Load()), list(arguments), [])

@@ -1,0 +1,123 @@
+"""What a value is expected to be. `~` negates a matcher, and `&` and `|` join two."""
+
+import difflib
+import inspect
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import attrs
+
+from evx.core.text import clip
+from evx.plugins.suites.assertions import Unavailable
+
+MAX_COMPARED = 20_000  # Characters, for `similar_to`, whose time grows with the square.
+
+
+@attrs.frozen
+class Matcher:
+    """`measure` gives True or False, or a number from 0 to 1. It raises Unavailable where it cannot tell."""
+
+    description: str
+    measure: Callable[[Any], bool | float]
+
+    def __invert__(self) -> "Matcher":
+        def opposite(value: Any) -> bool | float:
+            if value is None:
+                raise Unavailable("the value is None")
+            found = self.measure(value)
+            return not found if isinstance(found, bool) else 1 - found
+
+        return Matcher(f"not ({self.description})", opposite)
+
+    def __and__(self, other: "Matcher") -> "Matcher":
+        return Matcher(
+            f"{self.description} and {other.description}", lambda it: min(self.measure(it), other.measure(it))
+        )
+
+    def __or__(self, other: "Matcher") -> "Matcher":
+        return Matcher(
+            f"({self.description} or {other.description})", lambda it: max(self.measure(it), other.measure(it))
+        )
+
+    def __bool__(self) -> bool:
+        raise TypeError("A matcher is not true or false. Use ~, & and |, and pass it to t.check(value, matcher).")
+
+
+def equals(expected: object) -> Matcher:
+    return Matcher(f"equals {shown(expected)}", lambda value: bool(value == expected))
+
+
+def contains(part: object, *, ignore_case: bool = False) -> Matcher:
+    """For text, or for an item of a collection."""
+
+    def measure(value: Any) -> bool:
+        if not isinstance(value, Collection):
+            raise Unavailable(f"{shown(value)} is neither text nor a collection")
+        return str(part).casefold() in _text(value).casefold() if ignore_case else part in value
+
+    return Matcher(f"contains {shown(part)}", measure)
+
+
+def matches(pattern: str | re.Pattern[str]) -> Matcher:
+    """A regular expression, anywhere in the text."""
+    compiled = re.compile(pattern)
+    return Matcher(f"matches /{clip(compiled.pattern, 200)}/", lambda value: bool(compiled.search(_text(value))))
+
+
+def satisfies(predicate: Callable[[Any], object], description: str = "") -> Matcher:
+    """A float from the predicate is a measurement. Anything else is taken as true or false."""
+
+    def measure(value: Any) -> bool | float:
+        found = predicate(value)
+        if inspect.isawaitable(found) or inspect.isgenerator(found) or isinstance(found, Matcher):
+            raise TypeError(f"The predicate returned a {type(found).__name__}, which would always pass.")
+        return found if isinstance(found, float) else bool(found)
+
+    return Matcher(description or f"satisfies {getattr(predicate, '__name__', 'the predicate')}", measure)
+
+
+def similar_to(expected: str) -> Matcher:
+    """A measurement: the share of characters that two texts have in common, in order."""
+
+    def measure(value: Any) -> float:
+        if max(len(_text(value)), len(expected)) > MAX_COMPARED:
+            raise Unavailable(f"similar_to compares texts of up to {MAX_COMPARED:,} characters")
+        return difflib.SequenceMatcher(None, value, expected, autojunk=False).ratio()
+
+    return Matcher(f"is similar to {shown(expected)}", measure)
+
+
+def matcher(expected: object, *, in_text: bool = False) -> Matcher:
+    """A pattern, a function or a plain value stands for its matcher. With `in_text`, a text is looked for."""
+    if isinstance(expected, Matcher):
+        return expected
+    if isinstance(expected, re.Pattern):
+        return matches(expected)
+    if in_text and not callable(expected):
+        if not (isinstance(expected, str) and expected):
+            raise TypeError(f"Give text that is not empty, a pattern or a matcher, not {shown(expected)}.")
+        return contains(expected)
+    return satisfies(expected) if callable(expected) else equals(expected)
+
+
+def having(fields: Mapping[str, object]) -> Matcher:
+    """A mapping with at least these fields, at any depth."""
+    parts = {key: having(each) if isinstance(each, Mapping) else matcher(each) for key, each in fields.items()}
+
+    def measure(value: Any) -> bool:
+        return isinstance(value, Mapping) and all(
+            key in value and each.measure(value[key]) == 1 for key, each in parts.items()
+        )
+
+    return Matcher("{" + ", ".join(f"{key} {each.description}" for key, each in parts.items()) + "}", measure)
+
+
+def shown(value: object) -> str:
+    return clip(repr(value), 500)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise Unavailable(f"{shown(value)} is not text")
+    return value
