@@ -8,6 +8,7 @@ import trustme
 from evx.plugins.account import logins
 from tests.support.docs_site import pages, serving
 from tests.support.inside import Insider
+from tests.support.service import running_service
 
 TOKEN = "quince-" + "marmalade" * 3  # No redactor knows it by its look.
 
@@ -46,8 +47,6 @@ def mock(user, authority):
 
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
-    from tests.support.service import running_service
-
     with running_service(tmp_path_factory.mktemp("service")) as running:
         yield running
 

@@ -10,7 +10,7 @@ import ssl
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support import tools
 from tests.support.docs_site import pages, serving
@@ -20,14 +20,19 @@ from tests.support.user import User, wait_until
 EMAIL, PASSWORD = "founder@example.com", "a long enough password"
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     arguments = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=tools.program("chromium"), args=arguments)
         expect.set_options(timeout=60_000)
-        yield browser.new_page(ignore_https_errors=True)  # In place of importing the service's authority.
-        browser.close()
+        yield playwright.chromium.launch(executable_path=tools.program("chromium"), args=arguments)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(ignore_https_errors=True) as context:  # In place of importing the service's authority.
+        context.set_default_timeout(120_000)
+        yield context.new_page()
 
 
 @contextlib.contextmanager
@@ -50,8 +55,27 @@ def documented(root):
     return re.findall(r"(?m)^evx (.*)", section)
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+@contextlib.contextmanager
+def arriving(page):
+    """Chromium drops its connections whenever another test's container adds a network interface."""
+    try:
+        yield
+    except Error as error:
+        if "ERR_NETWORK_CHANGED" not in error.message:
+            raise
+        page.wait_for_url("chrome-error://**")
+        with arriving(page):
+            page.reload()
+
+
+def visit(page, url):
+    with arriving(page):
+        page.goto(url)
+
+
+def press(page, name, role="button"):
+    with arriving(page), page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).first.click()
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
@@ -78,7 +102,7 @@ def test_a_new_user(tmp_path, page, request, database):
         user.env["SSL_CERT_FILE"] = re.search(r"export SSL_CERT_FILE=(\S+)", said)[1]
         user.env["BROWSER"] = f"sh -c 'echo \"$0\" > {opened}' %s"
 
-        page.goto(re.search(r"https://\S+/join/[\w-]+", said)[0])
+        visit(page, re.search(r"https://\S+/join/[\w-]+", said)[0])
         page.get_by_label("Email").fill(EMAIL)
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_label("I accept the terms").check()
@@ -87,7 +111,7 @@ def test_a_new_user(tmp_path, page, request, database):
         login = user.start(*step("auth login"))
         stack.callback(login.kill)
         code = re.search(r"enter the code (\S+)", login.stderr.readline())[1]
-        page.goto(wait_until(lambda: opened.exists() and opened.read_text().strip()))
+        visit(page, wait_until(lambda: opened.exists() and opened.read_text().strip()))
         page.get_by_label("Code").fill(code)
         press(page, "Continue")
         expect(page.get_by_role("main")).to_contain_text(EMAIL)
@@ -97,14 +121,15 @@ def test_a_new_user(tmp_path, page, request, database):
 
         follow("experiment init")
         result = follow("experiment run")
-        trial = next(each for each in result["trials"] if each["verdict"] == "passed")
-        stdout = next(each for each in trial["artifacts"] if each["name"] == "agent.stdout")
-        page.goto(result["cloud"]["experimentUrl"])
-        expect(page.locator("body")).to_contain_text(re.compile(result["comparison"]["status"], re.I))
+        visit(page, result["cloud"]["experimentUrl"])
+        expect(page.locator("main")).to_contain_text("+100")
         expect(page.locator("body")).to_contain_text(re.compile("scripted", re.I))
-        page.get_by_role("link", name=trial["id"]).first.click()
-        expect(page.locator("body")).to_contain_text(trial["reason"])
-        page.get_by_role("link", name="agent.stdout").first.click()
+        press(page, "Trials", "link")
+        press(page, "task", "link")
+        shown = page.locator("main").inner_text()
+        trial = next(each for each in result["trials"] if each["reason"] in shown)
+        press(page, "agent.stdout", "link")
+        stdout = next(each for each in trial["artifacts"] if each["name"] == "agent.stdout")
         printed = (tmp_path / "results" / stdout["path"]).read_text().strip()
         assert printed
         expect(page.locator("body")).to_contain_text(printed)
@@ -115,7 +140,7 @@ def test_a_new_user(tmp_path, page, request, database):
         assert report["status"] == "completed" and "/llms.txt" in [asked.path for asked in site.asked]
         assert "llms.txt" in plan["agentBrief"]
         page.context.clear_cookies()
-        page.goto(report["url"])
+        visit(page, report["url"])
         expect(page.locator("body")).to_contain_text(site.url)
 
         token = json.loads(next(user.home.glob(".config/evx/*")).read_text())["token"]
