@@ -53,6 +53,7 @@ def demo(
     as_json: JsonFlag = False,
 ) -> None:
     """Run an experiment and a surface matrix with a scripted agent: no key, no network, no cost."""
+    os.environ["EVX_EXECUTOR"] = "local"  # Its product is on this machine.
     harness = (harness or "command").lower()
     registry.get("harness", harness)
     folder = output or Path(tempfile.mkdtemp(prefix="evx-demo-"))

@@ -4,34 +4,23 @@ import contextlib
 import functools
 import hashlib
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import attrs
 
 from evx.core import __version__, registry
 from evx.core.codec import STORED, to_line
-from evx.core.errors import EvxError
 from evx.core.kit.redaction import Redaction
 from evx.core.kit.report import Report, Row, phrase, plain_report
 from evx.core.plan import Plan
 from evx.core.record import Header, Record, Run, parse, parsed, run_folder
 from evx.core.store import Store, replacing, sha256_of
-from evx.plugins.reports import INDEXED_ABOVE
+from evx.plugins.reports import INDEXED_ABOVE, statics
 from evx.plugins.reports.detail import Detail, Evidence
 from evx.plugins.reports.overview import Overview, overview_of
 
+# A large run's overview and then its rows, after a line that ties them to the record. It can be deleted at any time.
 INDEX = "report-index.jsonl"
-
-
-@attrs.frozen(kw_only=True)
-class Index:
-    """The first line of a large run's index. A line for each row follows. It can be deleted at any time."""
-
-    schema: Literal["evx.report-index/v1"] = "evx.report-index/v1"
-    of: str  # A digest of what it was made from.
-    overview: Overview
 
 
 class Opened:
@@ -71,37 +60,41 @@ class Opened:
     def detail(self, row: Row) -> Detail:
         return self.evidence.detail(row.artifacts, *self.slots[row.slot_id])
 
+    def check(self) -> None:
+        """Raises an EvxError if the run cannot be read."""
+        _ = self._index or self.report
+
     def overview(self) -> Overview:
         if index := self._index:
-            return self.redaction.document(index.overview)
+            return self.redaction.document(STORED.typed(json.loads(index[: index.index(b"\n")]), Overview))
         overview = overview_of(self.report, self.evidence.trace).trimmed()
         if len(self.slots) > INDEXED_ABOVE:
+            body = b"".join(map(to_line, (overview, *self.report.rows)))
             with contextlib.suppress(OSError), replacing(self.folder / INDEX) as file:
-                file.write(to_line(Index(of=self._digest, overview=overview)))
-                file.writelines(map(to_line, self.report.rows))
+                file.writelines([self._seal(body), body])
         return overview
 
     def row(self, locator: str) -> Row | None:
-        if not self._index:
+        if not (index := self._index):
             return next((row for row in self.report.rows if row.id == locator), None)
-        start = to_line({"id": locator})[:-2]
-        line = next((line for line in self._lines() if line.startswith(start)), None)
-        return self.redaction.document(parsed(line, Row, str(self.folder / INDEX))) if line else None
+        if (start := index.find(b"\n" + to_line({"id": locator})[:-2]) + 1) == 0:
+            return None
+        return self.redaction.document(STORED.typed(json.loads(index[start : index.index(b"\n", start)]), Row))
 
     @functools.cached_property
-    def _digest(self) -> str:
-        files = [sha256_of(self.folder / name) for name in ("run.json", "plan.json", "journal.jsonl")]
-        return hashlib.sha256(repr([__version__, registry.packages("job", self.plan.job), files]).encode()).hexdigest()
-
-    @functools.cached_property
-    def _index(self) -> Index | None:
-        if len(self.slots) > INDEXED_ABOVE:
-            with contextlib.suppress(OSError, ValueError, StopIteration, EvxError):
-                digest = self._digest  # Before the journal is read, which may grow meanwhile.
-                index = STORED.typed(json.loads(next(self._lines())), Index)
-                return index if index.of == digest else None
+    def _index(self) -> bytes | None:
+        if len(self.slots) <= INDEXED_ABOVE:
+            return None
+        # Taken before the journal is read, which may grow meanwhile.
+        self._inputs = [sha256_of(self.folder / name) for name in ("run.json", "plan.json", "journal.jsonl")]
+        self._inputs += [__version__, *registry.packages("job", self.plan.job), *registry.names("redactor")]
+        self._inputs += [sha256_of(path) for path in self.folder.glob(statics.KEPT)]
+        with contextlib.suppress(OSError), (self.folder / INDEX).open("rb") as file:
+            seal, body = file.readline(), file.read()
+            return body if seal == self._seal(body) else None
         return None
 
-    def _lines(self) -> Iterator[bytes]:
-        with (self.folder / INDEX).open("rb") as file:
-            yield from file
+    def _seal(self, body: bytes) -> bytes:
+        digest = hashlib.sha256(repr(self._inputs).encode())
+        digest.update(body)
+        return to_line({"schema": "evx.report-index/v1", "sha256": digest.hexdigest()})

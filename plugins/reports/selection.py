@@ -96,7 +96,7 @@ def select(query: Query) -> list[Sample]:
     if query.runs and query.experiments:
         message = "--experiment narrows current results and --run reads history, so they do not combine."
         raise EvxError("usage", message, fix="Leave one of them out.")
-    runs, faults = _runs(query)
+    runs, faults = _runs(query, checked=not query.runs)
     if query.runs:
         samples = [_whole(_named(id, runs, faults, query)) for id in dict.fromkeys(query.runs)]
     elif newer := [error for error in faults.values() if error.code == "schema_unsupported" or not runs]:
@@ -142,12 +142,15 @@ def folders(query: Query) -> list[Path]:
     return sorted(path.parent for path in root.glob("[!.]*/run.json"))
 
 
-def _runs(query: Query) -> tuple[list[Opened], dict[str, EvxError]]:
+def _runs(query: Query, *, checked: bool = False) -> tuple[list[Opened], dict[str, EvxError]]:
     """Newest first, and why each of the others cannot be read."""
     runs, faults = [], {}
     for folder in folders(query):
         try:
-            runs.append(Opened(folder))
+            opened = Opened(folder)
+            if checked and not _selects(opened):
+                opened.check()
+            runs.append(opened)
         except EvxError as error:
             faults[folder.name] = error
     return sorted(runs, key=lambda opened: opened.header.created_at, reverse=True), faults
@@ -165,13 +168,16 @@ def _whole(opened: Opened) -> Sample:
     return Sample(name=opened.plan.name, parts=[(opened, None)])
 
 
+def _selects(opened: Opened) -> bool:
+    return opened.plan.job in registry.names("job") and hasattr(registry.get("job", opened.plan.job), "current")
+
+
 def _current(query: Query, runs: list[Opened]) -> list[Sample]:
     """A job that knows which of its results still hold selects them. Any other run stands for itself."""
     is_root = not any(opened.folder in (query.root, query.root.parent) for opened in runs)
     by_job = collections.defaultdict(list)
     for opened in runs:
-        selects = opened.plan.job in registry.names("job") and hasattr(registry.get("job", opened.plan.job), "current")
-        by_job[opened.plan.job if selects and is_root else ""].append(opened)
+        by_job[opened.plan.job if _selects(opened) and is_root else ""].append(opened)
     alone, wanted = by_job.pop("", []), list(query.experiments)
     samples = [_whole(opened) for opened in alone if not wanted or opened.plan.name in wanted]
     left = [name for name in wanted if all(name != opened.plan.name for opened in alone)]

@@ -19,7 +19,7 @@ _INVALID = "findings_invalid"
 Findings = Annotated[
     list[Path] | None, typer.Option("--findings", help="The JSON of smells, audit, discover or inspect. Repeatable.")
 ]
-_KEPT = "statics.json"
+KEPT = "statics.json"
 _READY = 80  # A score from which a product looks ready on paper.
 
 
@@ -46,15 +46,15 @@ def read(paths: Sequence[Path]) -> tuple[Static, ...]:
 
 
 def keep(run: Path, statics: tuple[Static, ...]) -> None:
-    write(run / _KEPT, _Kept(statics=statics))
+    write(run / KEPT, _Kept(statics=statics))
 
 
 def kept(run: Path) -> tuple[Static, ...]:
     """They are no evidence about a trial, so a file that cannot be read hides only itself."""
     try:
-        return parse(run / _KEPT, _Kept).statics if (run / _KEPT).exists() else ()
+        return parse(run / KEPT, _Kept).statics if (run / KEPT).exists() else ()
     except EvxError:
-        return (Static(kind="unreadable", source=_KEPT),)
+        return (Static(kind="unreadable", source=KEPT),)
 
 
 def of(data: Any, path: Path) -> Static:

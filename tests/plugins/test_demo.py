@@ -9,6 +9,8 @@ def test_the_demo_explains_itself_and_says_that_it_is_scripted(user):
     assert done.returncode == 0
     assert "IMPROVED" in done.stdout and "SCRIPTED" in done.stdout and "scripted" in done.stderr
     assert user.json("experiment", "compare", "demo/results")["scripted"]
+    label, page = done.stdout.splitlines()[-1].split()
+    assert label == "Report:" and "No MCP tool makes a notebook" in (user.folder / page).read_text()
 
 
 @pytest.mark.parametrize("harness", ["claude", "codex"])

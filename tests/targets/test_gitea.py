@@ -47,8 +47,15 @@ def test_right_scripts_pass_and_the_report_shows_giteas_gaps(user, gitea, model)
     assert misjudged(gitea, "right", result) == [] and result["counts"]["passed"] == 13
     assert [(cell["harness"], cell["blocked"]) for cell in result["blocked"]] == [("pi", "unsupported-surface")]
     page = (user.folder / result["html"]).read_text()
-    assert "No tool makes a repo" in page and "gitea create_issue fails" in page and "frozenset" in page
-    assert gitea.token not in page
+    assert "No MCP tool makes a repo" in page and "frozenset" in page and gitea.token not in page
+    [report] = user.json("show", "--record", "right")["reports"]
+    places = {each["locator"]: (each["column"], each["task"]) for each in report["trials"]}
+    default, missing = report["advice"][:2]
+    assert [(each["target"], [places[id] for id in each["trials"]]) for each in (default, missing)] == [
+        ("gitea create_issue fails on its defaults", [("sdk", "open-issue")] * 2),
+        ("No MCP tool makes a repo", [("mcp", "create-repository")]),
+    ]
+    assert "assignees=[]" in default["fix"] and report["findingsTotal"] > 100
 
 
 @pytest.mark.parametrize(
