@@ -102,6 +102,7 @@ class Attempt(Cell):
     outcomes: tuple[Outcome, ...]
     ending: str | None = None  # None when evx did not start the agent.
     surface_verdict: Verdict | None = None
+    evals: tuple[Verdict, ...] = ()  # Of the tasks' decision evals. They stand when the state is read back again.
     surface_evidence: Literal["observed", "self-report", "none"] = "none"
     calls: tuple[Call, ...] = ()
     answer: str = ""
@@ -159,10 +160,22 @@ def judged(
             discovery_source=process.metrics.get("discoverySource"),
             trace_diffs=tuple(process.metrics.get("traceDiffs", ())),
         )
+    if evals := tuple(verdict for verdict in verdicts if verdict.check.startswith("judge:")):
+        attempt = attrs.evolve(attempt, evals=evals)
     fallback = otherwise or overall(())
     return attrs.evolve(
-        attempt, outcomes=tuple(_outcome(attempt, task, named.get(TASK_CHECK + task.id, fallback)) for task in tasks)
+        attempt, outcomes=tuple(_outcome(attempt, task, _state(attempt, task, named, fallback)) for task in tasks)
     )
+
+
+def _state(attempt: Attempt, task: PackTask, named: dict[str, Verdict], fallback: Verdict) -> Verdict:
+    """The read-back's verdict, unless it passed and one of the task's decision evals did not."""
+    state = named.get(TASK_CHECK + task.id, fallback)
+    if not task.judge or state.status is not Status.PASSED:
+        return state
+    evals = [verdict for verdict in attempt.evals if verdict.check.rpartition(":")[0] == f"judge:{task.id}"]
+    worst = overall(evals or [Verdict(Status.ERRORED, reason="Its decision evals need the agent's transcript.")])
+    return attrs.evolve(state, status=worst.status, reason=f"{worst.reason} {state.reason}".rstrip())
 
 
 def _outcome(attempt: Attempt, task: PackTask, state: Verdict) -> Outcome:

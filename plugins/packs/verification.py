@@ -131,6 +131,9 @@ class _Verification:
                 subjects[TASK_CHECK + task.id] = Subject(trace=claimed, facts=facts)
                 if anchors.reported_names(task):
                     said[task.id] = _merged(said.get(task.id, ()), claims(task, claimed, entry.scopes[task.id]["ns"]))
+            if facts.get("traced"):
+                evals = (check.name for check in checks if check.verifier == "decision")
+                subjects |= dict.fromkeys(evals, Subject(trace=trace))
             ledger.write(attrs.evolve(entry, claims=said))
             if attempt.ending is None:  # What evx saw of a trial that it ran stands.
                 told = {"discovery": document.get("discovery"), "trace": self._steps(path), "results": {}}
