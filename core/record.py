@@ -139,7 +139,7 @@ class Record:
     @classmethod
     @contextlib.contextmanager
     def drafting(
-        cls, folder: Path, make_plan: Callable[[Store], Plan], cites: Citation | None = None
+        cls, folder: Path, make_plan: Callable[[Store], Plan], cites: Citation | None = None, id: str | None = None
     ) -> Iterator["Record"]:
         """A new run, whose folder appears whole when the block ends, or not at all. `make_plan` freezes the inputs."""
         if os.name != "posix":
@@ -153,7 +153,7 @@ class Record:
             store.folder.mkdir(0o700)
             plan = make_plan(store)
             digest = _digest(STORED.plain(plan))
-            header = Header(id=secrets.token_hex(6), created_at=now(), plan_digest=digest, cites=cites)
+            header = Header(id=id or secrets.token_hex(6), created_at=now(), plan_digest=digest, cites=cites)
             (draft / "journal.jsonl").touch(0o600)
             (draft / sightings.FILE).touch(0o600)
             write(draft / "plan.json", plan)
