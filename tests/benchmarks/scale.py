@@ -41,14 +41,15 @@ def faults(study, folder):
         for name in "abc":
             cluster.add(name, 4)
         cluster.wait()
-        driver = study.user.start(*study.arguments(**design), "--executor", cluster.address)
+        study.user.env["EVX_EXECUTOR"] = cluster.address
+        driver = study.user.start(*study.arguments(**design))
         wait_until(lambda: reached(600))
         cluster.process("c").kill()
         wait_until(lambda: reached(1200))
         driver.kill()
         driver.communicate()
         before = len(journal(study))
-        there = study.user.json("resume", study.output, "--executor", cluster.address)
+        there = study.user.json("resume", study.output)
     verdicts = [{trial["id"]: trial["verdict"] for trial in result["trials"]} for result in (here, there)]
     lost = [trial for trial in journal(study) if trial["status"] == "errored"]
     counted = collections.Counter(trial["id"] for trial in journal(study) if trial["status"] != "errored")
@@ -64,8 +65,9 @@ def slots(study, folder, workers=2, size=200, trials=4000):
         for number in range(workers):
             cluster.add(f"w{number}", size // workers)
         cluster.wait()
+        study.user.env["EVX_EXECUTOR"] = cluster.address
         arguments = study.arguments(repetitions=trials // 2, limits={"concurrency": size})
-        started, driver = time.time(), study.user.start(*arguments, "--executor", cluster.address)
+        started, driver = time.time(), study.user.start(*arguments)
         parts = {"driver": [psutil.Process(driver.pid)], "scheduler": [psutil.Process(cluster.scheduler.pid)]}
         parts["Dask workers"] = [cluster.process(name) for name in cluster.workers]
         wait_until(lambda: study.output.exists() and (study.output / "journal.jsonl").stat().st_size > 5000)
