@@ -25,6 +25,7 @@ from evx.plugins.experiments.summary import summarize
 from evx.plugins.experiments.workload import Workload
 
 if TYPE_CHECKING:
+    from evx.core.kit.report import Report
     from evx.core.protocols import Policy
 
 
@@ -76,6 +77,11 @@ class ExperimentJob:
 
     def result(self, run: Run) -> Result:
         return make_result(run)
+
+    def report(self, record: Record) -> Report:
+        from evx.plugins.experiments.reporting import report_of_run
+
+        return report_of_run(record.run)
 
     def summary(self, result: Result) -> str:
         return summarize(result)

@@ -37,7 +37,9 @@ class Controls:
 
 @attrs.frozen(kw_only=True)
 class VerifierSpec:
-    argv: Argv
+    argv: tuple[Word, ...] = ()
+    plugin: Name | None = None  # An installed verifier, in place of a command.
+    options: dict[str, Any] = attrs.Factory(dict)  # The plugin's own.
     files: tuple[Text, ...] = ()  # Others that it loads, which must not change either.
     controls: Controls = Controls()
     timeout_seconds: Seconds | None = None
@@ -45,7 +47,7 @@ class VerifierSpec:
 
 @attrs.frozen(kw_only=True)
 class TaskSpec:
-    id: Name = "task"
+    id: Name = attrs.field(default="task", metadata={"id": True})
     prompt: Annotated[str, Range(1)]
     workspace: Text | None = None
     verifier: VerifierSpec | None = None  # In place of the manifest's.

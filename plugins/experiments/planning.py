@@ -136,6 +136,8 @@ def _verifier_of(task: TaskSpec, manifest: Manifest) -> VerifierSpec:
 
 
 def _check(task: Task, verifier: VerifierSpec, manifest: Manifest) -> Check:
+    if verifier.plugin:
+        return Check(name="verifier", verifier=verifier.plugin, options=verifier.options)
     timeout = verifier.timeout_seconds or max(manifest.limits.timeout_seconds, _LEAST_VERIFIER_SECONDS)
     options = {"argv": list(verifier.argv), "env": {"EVX_TASK": task.id}, "timeoutSeconds": timeout}
     return Check(name="verifier", verifier="command", options=options)

@@ -15,7 +15,7 @@ from evx.core.errors import EvxError, suggestion
 from evx.core.kit.files import invalid
 from evx.core.plan import Arm, rooted
 from evx.core.process import locate
-from evx.plugins.experiments.manifest import INVALID, VARIANTS, Agent, Manifest
+from evx.plugins.experiments.manifest import INVALID, VARIANTS, Agent, Manifest, VerifierSpec
 from evx.plugins.experiments.planning import make_arm, root_of
 
 _SCRIPT = re.compile(r"[^\s-][^\s=]*\.(py|sh|bash|js|mjs|cjs|ts|rb|pl)")
@@ -47,7 +47,7 @@ def review_output(manifest: Manifest, path: Path, output: Path) -> None:
 
 def review_programs(manifest: Manifest, path: Path) -> None:
     """What only the machine that runs the experiment can tell. Built-in agents look for their own program."""
-    programs = {key: verifier.argv for key, verifier in manifest.keyed_verifiers.items()}
+    programs = {key: verifier.argv for key, verifier in manifest.keyed_verifiers.items() if verifier.argv}
     if registry.get("sandbox", make_arm(manifest, "baseline").sandbox).uses_host_programs:
         programs |= {
             key: agent.argv for key, (_, agent) in _keyed_agents(manifest).items() if agent.argv and not agent.bin
@@ -86,7 +86,27 @@ def _tasks(manifest: Manifest) -> Iterator[str]:
             yield f"variants.{name}.{'surface' if variant.surface else 'pack'} has no effect without a `pack`."
     if not manifest.verifier and not all(task.verifier for task in manifest.keyed_tasks.values()):
         yield "verifier is missing."
+    for key, verifier in manifest.keyed_verifiers.items():
+        yield from (f"{key}.{problem}" for problem in _verifier_kind(verifier))
     yield from size_problems(manifest, len(manifest.keyed_tasks))
+
+
+def _verifier_kind(verifier: VerifierSpec) -> Iterator[str]:
+    name, known = verifier.plugin, registry.names("verifier")
+    if not name:
+        yield from ["argv must not be empty or missing, unless `plugin` names a verifier."] * (not verifier.argv)
+        yield from ["options has no effect without `plugin`."] * bool(verifier.options)
+    elif verifier.argv or verifier.timeout_seconds:
+        yield "plugin takes `options`, and neither argv nor timeoutSeconds."
+    elif name not in known:
+        yield f'plugin cannot be "{name}". {suggestion(name, known)}'
+    elif not hasattr(plugin := registry.get("verifier", name), "validate"):
+        yield f'plugin cannot be "{name}", which has no `validate` and so is not for manifests.'
+    else:
+        try:
+            plugin.validate(verifier.options)
+        except ValueError as error:
+            yield f"options.{error}"
 
 
 def size_problems(manifest: Manifest, tasks: int) -> Iterator[str]:

@@ -89,8 +89,7 @@ def require_approval(file: PackFile) -> None:
 
 
 def sidecar(file: PackFile) -> Path:
-    path = file.path.with_suffix(".approval.json")
-    return Path(path.name) if file.bundled else path
+    return Path(f"{file.bundled}.approval.json") if file.bundled else file.path.with_suffix(".approval.json")
 
 
 def own_files(file: PackFile) -> list[str]:

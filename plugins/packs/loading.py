@@ -26,7 +26,7 @@ _SAME_VARIABLE = {"STRIPE_API_KEY": "STRIPE_TOKEN", "STRIPE_TOKEN": "STRIPE_API_
 class PackFile:
     pack: TargetPack
     path: Path
-    bundled: bool = False  # It ships in a package, so its approval is kept in the working folder.
+    bundled: str | None = None  # Its name, if it ships in a package. Its approval is then kept in the working folder.
 
     @property
     def root(self) -> Path:
@@ -35,7 +35,7 @@ class PackFile:
     @property
     def argument(self) -> str:
         """What follows `--pack`."""
-        return self.path.stem if self.bundled else str(self.path)
+        return self.bundled or str(self.path)
 
 
 def open_pack(where: str | Path) -> PackFile:
@@ -43,7 +43,7 @@ def open_pack(where: str | Path) -> PackFile:
     path, targets = Path(where), registry.names("target")
     if not path.is_file() and str(where) in targets:
         path = registry.get("target", str(where))
-        return PackFile(read_pack(path), path, bundled=True)
+        return PackFile(read_pack(path), path, bundled=str(where))
     if not os.path.lexists(path):
         fix = f"Give the path of a pack, or one of: {', '.join(targets)}." if targets else "Give the path of a pack."
         raise EvxError("file_unreadable", f"There is no pack at {path}.", fix=fix)

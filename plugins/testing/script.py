@@ -44,6 +44,8 @@ class Shell:
     def call(self, request: Request) -> Call:
         if request.protocol == "responses":
             return Call("exec_command", {"cmd": self.command})
+        if name := next((tool for tool in request.tools if "shell_command" in tool), None):
+            return Call(name, {"command": self.command, "is_background": False})
         name = _offered(request, "bash") or ("Bash" if request.protocol == "messages" else "bash")
         return Call(name, {"command": self.command, "description": "Scripted step"})
 

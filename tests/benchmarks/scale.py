@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.benchmarks.timing import target
 from tests.support.cluster import Cluster
 from tests.support.study import Study
 from tests.support.user import User, wait_until
@@ -53,9 +54,10 @@ def faults(study, folder):
     verdicts = [{trial["id"]: trial["verdict"] for trial in result["trials"]} for result in (here, there)]
     lost = [trial for trial in journal(study) if trial["status"] == "errored"]
     counted = collections.Counter(trial["id"] for trial in journal(study) if trial["status"] != "errored")
-    assert verdicts[0] == verdicts[1] and here["comparison"] == there["comparison"] and set(counted.values()) == {1}
-    print(f"{len(counted):,} trials with the same verdicts as here, each counted once.")
-    print(f"  {len(lost)} tries were lost with the worker, and the driver was killed after {before:,}.")
+    same = sum(verdicts[1][id] == verdict and counted[id] == 1 for id, verdict in verdicts[0].items())
+    measured = f"{same:,} the same and counted once; {len(lost)} tries lost; driver killed after {before:,}"
+    holds = same == 2000 and here["comparison"] == there["comparison"]
+    target("2,000 trials on Dask, a worker and the driver killed", "the verdicts of a local run", measured, holds)
 
 
 def slots(study, folder, workers=2, size=200, trials=4000):
@@ -85,7 +87,8 @@ def slots(study, folder, workers=2, size=200, trials=4000):
     assert len(done) == trials and {trial["status"] for trial in done} == {"passed", "failed"}
     span = ended.st_mtime - min(datetime.datetime.fromisoformat(trial["startedAt"]).timestamp() for trial in done)
     print(f"{trials:,} trials in {size} slots on {workers} workers: {span:.1f} s, and {whole:.1f} s for the command.")
-    print(f"  {trials / size / span:.0%} busy, at a load of {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores")
+    busy = trials / size / span
+    target(f"{size} slots on Dask, agents that wait 1 s", "80% busy", f"{busy:.0%} over {trials:,} trials", busy >= 0.8)
     (first, before), (last, after) = samples[0], next(each for each in samples if each[0] > 0.8 * ended.st_size)
     for name in parts:
         count = (last - first) / ended.st_size * trials

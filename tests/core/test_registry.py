@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from tests.support.study import ANSWER_VERIFIER, verdicts
+from tests.support.study import verdicts
 from tests.support.user import write_files
 
 HELLO = """
@@ -37,17 +37,6 @@ def test_an_installed_command_joins_evx_at_once(user):
     ]
     install(user, "greeter", "evx.command", "howdy", HELLO)  # The same file, with the same size.
     assert user.run("howdy").stdout == "hello\n" and user.error("hello")["code"] == "usage"
-
-
-def test_the_harness_in_the_docs_runs_an_experiment(user, study, request):
-    page = (request.config.rootpath / "docs/plugins.md").read_text()
-    install(user, "shouter", "evx.harness", "shout", page.split("```python\n")[1].split("```")[0])
-    study.verifier(ANSWER_VERIFIER)
-
-    result = study.run(agent={"harness": "shout"}, task={"prompt": "42"})
-
-    assert verdicts(result) == {"passed"}
-    assert result["versions"]["plugin harness:shout"] == ["shouter 1.0"]
 
 
 def test_a_broken_plugin_is_named_and_stops_only_what_needs_it(user, study):

@@ -15,6 +15,8 @@ BIN = Path(sys.executable).parent
 
 
 class User:
+    bin = BIN  # Where their `evx` is.
+
     def __init__(self, folder):
         self.folder = folder
         self.home = folder / "home"
@@ -31,7 +33,7 @@ class User:
 
     def start(self, *arguments, prefix=(), **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        argv = [*prefix, BIN / "evx", *map(str, arguments)]
+        argv = [*prefix, self.bin / "evx", *map(str, arguments)]
         return subprocess.Popen(argv, cwd=self.folder, env=self.env, text=True, **options)
 
     def run(self, *arguments, **options):

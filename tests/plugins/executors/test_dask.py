@@ -4,15 +4,15 @@ import base64
 import collections
 import itertools
 import json
-import signal
 
 import psutil
 import pytest
 
+from evx.plugins.testing.conformance import ExecutorConformance
 from tests.support.cluster import Cluster
 from tests.support.shop import CREATE, TOKEN, Desk, Shop
 from tests.support.study import verdicts
-from tests.support.user import last_error, wait_until
+from tests.support.user import wait_until
 
 KEY = "plum-orchard-under-snow"  # Nothing about its look gives it away.
 ENV = {"MODEL_KEY": KEY, "SHOP_TOKEN": TOKEN}
@@ -114,15 +114,12 @@ def test_a_lost_worker_and_a_killed_driver_lose_no_trial_and_count_none_twice(st
     assert len(counted) == 80 and set(counted.values()) == {1}
 
 
-def test_cancelling_ends_the_agents_on_every_worker(study, user, cluster):
-    study.agent("sleep 600")
-    driver = user.start(*study.arguments())
-    agents = wait_until(lambda: len(found := sleepers(cluster, "one") + sleepers(cluster, "two")) == 4 and found)
+class TestDask(ExecutorConformance):
+    name = "dask"
 
-    driver.send_signal(signal.SIGINT)
-
-    assert last_error(driver.communicate()[1])["code"] == "cancelled" and driver.returncode == 130
-    assert gone(agents) and verdicts(study.result()) == {"skipped"}
+    @pytest.fixture
+    def setting(self, cluster):
+        return cluster.address
 
 
 def test_a_worker_that_lacks_a_key_is_named_before_any_agent_starts(study, user):
@@ -151,7 +148,7 @@ def test_a_pack_keeps_its_ledger_and_its_rate_limit_at_the_driver(user, cluster)
         status, result = desk.run("exec-plan", "--invoke", "--skip-review", *agent, "--executor", cluster.address)
 
         reads = [seen.at for seen in shop.seen if seen.method == "GET"]
-        assert status == 0 and verdicts(result) == {"passed"} and len(shop.items) == 4
+        assert status == 0 and [each["verdict"] for each in result["trials"]] == ["passed"] * 4 and len(shop.items) == 4
         assert min(later - earlier for earlier, later in itertools.pairwise(reads)) > 0.05
         assert desk.run("reset", "--run-dir", "results")[0] == 0 and not shop.items
 

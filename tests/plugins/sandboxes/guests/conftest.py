@@ -2,8 +2,6 @@ import pytest
 
 from tests.support import podman as podmans
 
-pytest.register_assert_rewrite("evx.plugins.testing.sandbox_conformance")
-
 
 @pytest.fixture(scope="session")
 def store():

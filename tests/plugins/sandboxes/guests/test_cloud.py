@@ -9,7 +9,7 @@ from evx.core.errors import EvxError
 from evx.core.launch import Provider
 from evx.core.plan import Arm
 from evx.plugins.sandboxes.cloud.egress import egress
-from evx.plugins.testing.sandbox_conformance import Bench
+from evx.plugins.testing.conformance.sandbox import Bench
 from tests.support import clouds
 from tests.support.study import verdicts
 

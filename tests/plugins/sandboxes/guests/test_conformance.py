@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evx.plugins.testing.sandbox_conformance import SandboxConformance
+from evx.plugins.testing.conformance import SandboxConformance
 from tests.support import clouds, tools
 from tests.support.podman import IMAGE
 
@@ -20,17 +20,17 @@ class OnHost(SandboxConformance):
 
 
 class TestLocal(OnHost):
-    kind = "local"
+    name = "local"
     isolates = False
 
 
 class TestConfined(OnHost):
-    kind = "confined"
+    name = "confined"
     programs = ("wget", "bwrap")
 
 
 class TestObserved(OnHost):
-    kind = "linux-observed"
+    name = "linux-observed"
     programs = ("wget", "bwrap", "strace")
 
 
@@ -47,12 +47,12 @@ class OnPodman(SandboxConformance):
 
 
 class TestDocker(OnPodman):
-    kind = "docker"
+    name = "docker"
     options = {"image": IMAGE}  # noqa: RUF012
 
 
 class TestCompose(OnPodman):
-    kind = "compose"
+    name = "compose"
 
     @pytest.fixture(autouse=True)
     def file(self, compose, podman):
@@ -66,7 +66,7 @@ class OnMock(SandboxConformance):
 
     @pytest.fixture(autouse=True)
     def service(self, tmp_path_factory, monkeypatch):
-        with clouds.mocked(self.kind, tmp_path_factory.mktemp("machines")) as self.mock:
+        with clouds.mocked(self.name, tmp_path_factory.mktemp("machines")) as self.mock:
             for name, value in self.mock.env.items():
                 monkeypatch.setenv(name, value)
             yield
@@ -79,10 +79,10 @@ class OnMock(SandboxConformance):
 
 
 class TestMockE2b(OnMock):
-    kind = "e2b"
+    name = "e2b"
     options = {"template": clouds.TEMPLATE}  # noqa: RUF012
 
 
 class TestMockVercel(OnMock):
-    kind = "vercel"
+    name = "vercel"
     options = {"snapshotId": clouds.TEMPLATE}  # noqa: RUF012

@@ -11,7 +11,7 @@ from evx.core.errors import EvxError
 from evx.core.launch import Provision
 from evx.core.trial import Ending
 from evx.plugins.testing import Say, ScriptedModel, Shell
-from evx.plugins.testing.sandbox_conformance import Bench, said, serving, shell
+from evx.plugins.testing.conformance.sandbox import Bench, said, serving, shell
 from tests.support import tools
 from tests.support.podman import IMAGE, busybox_root
 from tests.support.study import verdicts

@@ -1,7 +1,7 @@
 """What every sandbox must do, as a pytest class. The agents here are shell scripts, and need `sh` and `wget`.
 
 class TestMine(SandboxConformance):
-    kind = "mine"
+    name = "mine"
     options = {"image": "busybox"}
 """
 
@@ -54,6 +54,9 @@ class Bench:
         (self.root / "agent.sh").write_text("echo from the project\n")
 
     def open(self, **changes: Any) -> contextlib.AbstractContextManager[Session]:
+        return self.sandbox.open(self.stage(**changes))
+
+    def stage(self, **changes: Any) -> Stage:
         """`changes` are fields of the Stage."""
         task, slot = Task(id="task", prompt="", checks=()), Slot(id="1", task="task", arm="arm", repeat=1)
         parts: dict[str, Any] = {"tasks": (task,), "arms": (self.arm,), "slots": (slot,)}
@@ -73,7 +76,7 @@ class Bench:
             runner=Runner(folder=self.folder, stop=self.stop, output_bytes=_OUTPUT_BYTES),
             keep=store.keep,
         )
-        return self.sandbox.open(attrs.evolve(stage, **changes))
+        return attrs.evolve(stage, **changes)
 
     def run(self, script: str, **changes: Any) -> Exit:
         with self.open(**changes) as session:
@@ -114,7 +117,7 @@ def serving(content: bytes) -> Iterator[int]:
 
 
 class SandboxConformance:
-    kind: str
+    name: str
     options: Mapping[str, Any] = {}
     isolates = True  # When False, the agent must find all that it otherwise must not.
     reaches_this_machine = True  # Whether declared loopback hosts work.
@@ -129,7 +132,7 @@ class SandboxConformance:
 
     @pytest.fixture
     def bench(self, tmp_path: Path) -> Iterator[Bench]:
-        bench = Bench(tmp_path.resolve(), self.kind, self.options, secrets.token_hex(6))
+        bench = Bench(tmp_path.resolve(), self.name, self.options, secrets.token_hex(6))
         yield bench
         assert not self.leftovers(bench.run_id)
 
@@ -253,7 +256,7 @@ class SandboxConformance:
     def test_clear_removes_what_a_killed_run_left(self, bench: Bench) -> None:
         if self.leftovers(bench.run_id) is None:
             pytest.skip("The sandbox has no life apart from its processes.")
-        order = json.dumps([str(bench.root.parent), self.kind, dict(self.options), bench.run_id])
+        order = json.dumps([str(bench.root.parent), self.name, dict(self.options), bench.run_id])
         with subprocess.Popen([sys.executable, "-m", __name__, order], stdout=subprocess.PIPE) as run:
             assert run.stdout and run.stdout.readline() == b"open\n"
             run.kill()

@@ -1,0 +1,5 @@
+from evx.plugins.testing.conformance import TargetConformance
+
+
+class TestNotes(TargetConformance):
+    name = "notes"

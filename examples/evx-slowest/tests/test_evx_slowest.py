@@ -1,0 +1,5 @@
+from evx.plugins.testing.conformance import CommandConformance
+
+
+class TestSlowest(CommandConformance):
+    name = "slowest"

@@ -1,0 +1,5 @@
+from evx.plugins.testing.conformance import BackendConformance
+
+
+class TestMyPlugin(BackendConformance):
+    name = "myplugin"

@@ -1,0 +1,5 @@
+from evx.plugins.testing.conformance import ExecutorConformance
+
+
+class TestMyPlugin(ExecutorConformance):
+    name = "myplugin"

@@ -1,0 +1,5 @@
+from evx.plugins.testing.conformance import ListenerConformance
+
+
+class TestMyPlugin(ListenerConformance):
+    name = "myplugin"
