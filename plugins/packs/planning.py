@@ -111,6 +111,7 @@ def checks(pack: TargetPack, tasks: Sequence[PackTask]) -> tuple[Check, ...]:
         *(scopes.readback(pack, task) for task in tasks),
         Check(name="surface", verifier="surface", options=conduct),
         Check(name="process", verifier="process", options=conduct | process),
+        *(check for task in tasks if task.judge for check in task.judge.checks(task.prompt, None, f"judge:{task.id}:")),
     )
 
 

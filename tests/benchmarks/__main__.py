@@ -21,6 +21,7 @@ BENCHMARKS = {  # With their arguments. {data} is the folder of real inputs.
     "readback": [],
     "reports": [],
     "scale": [],
+    "account": [],
     "commands": [],
 }
 
