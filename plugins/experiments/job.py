@@ -16,13 +16,14 @@ from evx.core.launch import Provision, Stage
 from evx.core.plan import Plan
 from evx.core.record import Record, Run
 from evx.core.store import Store
-from evx.plugins.experiments import equipment, review, treatment
+from evx.plugins.experiments import review, treatment
 from evx.plugins.experiments.manifest import Manifest
 from evx.plugins.experiments.planning import make_plan
 from evx.plugins.experiments.result import Result, make_result, manifest_of
 from evx.plugins.experiments.stopping import Stopping
 from evx.plugins.experiments.summary import summarize
 from evx.plugins.experiments.workload import Workload
+from evx.plugins.sandboxes import equipment
 
 if TYPE_CHECKING:
     from evx.core.kit.report import Report

@@ -7,6 +7,7 @@ import attrs
 
 from evx.core.codec import Pattern, Range
 from evx.core.kit.files import fitted, read_data
+from evx.core.kit.judged import Judged
 from evx.core.record import require_schema
 from evx.core.trace import Dollars, Price
 from evx.plugins.statistics.paired import Rule
@@ -37,9 +38,10 @@ class Controls:
 
 @attrs.frozen(kw_only=True)
 class VerifierSpec:
-    argv: tuple[Word, ...] = ()
+    argv: Argv | None = None
     plugin: Name | None = None  # An installed verifier, in place of a command.
     options: dict[str, Any] = attrs.Factory(dict)  # The plugin's own.
+    judge: Judged | None = None  # Decision evals, beside either or in its place.
     files: tuple[Text, ...] = ()  # Others that it loads, which must not change either.
     controls: Controls = Controls()
     timeout_seconds: Seconds | None = None

@@ -73,13 +73,15 @@ def with_verifiers(plan: Plan, manifest: Manifest, path: Path, store: Store) -> 
         for name, control in attrs.asdict(verifier.controls, recurse=False).items()
         if control
     ]
-    named = [verifier.argv for verifier in verifiers.values()]
+    named = [verifier.argv for verifier in verifiers.values() if verifier.argv]
     named += [("", *_below(root / name)) for name in {name for each in verifiers.values() for name in each.files}]
     return attrs.evolve(
         plan,
         root=str(root),
         source=_source(manifest, path),
-        tasks=tuple(attrs.evolve(task, checks=(_check(task, verifiers[task.id], manifest),)) for task in plan.tasks),
+        tasks=tuple(
+            attrs.evolve(task, checks=_checks(task, verifiers[task.id], manifest, root)) for task in plan.tasks
+        ),
         controls=tuple(controls),
         pins=(*(pin for pin in plan.pins if pin.role == "agent"), *pins.pin(sorted(named), root, "check")),
     )
@@ -135,12 +137,15 @@ def _verifier_of(task: TaskSpec, manifest: Manifest) -> VerifierSpec:
     return verifier
 
 
-def _check(task: Task, verifier: VerifierSpec, manifest: Manifest) -> Check:
+def _checks(task: Task, verifier: VerifierSpec, manifest: Manifest, root: Path) -> tuple[Check, ...]:
+    evals = verifier.judge.checks(task.prompt, str(root)) if verifier.judge else ()
     if verifier.plugin:
-        return Check(name="verifier", verifier=verifier.plugin, options=verifier.options)
+        return (Check(name="verifier", verifier=verifier.plugin, options=verifier.options), *evals)
+    if not verifier.argv:
+        return evals
     timeout = verifier.timeout_seconds or max(manifest.limits.timeout_seconds, _LEAST_VERIFIER_SECONDS)
     options = {"argv": list(verifier.argv), "env": {"EVX_TASK": task.id}, "timeoutSeconds": timeout}
-    return Check(name="verifier", verifier="command", options=options)
+    return (Check(name="verifier", verifier="command", options=options), *evals)
 
 
 def _agent_pins(manifest: Manifest, root: Path) -> list[Pin]:

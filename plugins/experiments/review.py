@@ -94,7 +94,9 @@ def _tasks(manifest: Manifest) -> Iterator[str]:
 def _verifier_kind(verifier: VerifierSpec) -> Iterator[str]:
     name, known = verifier.plugin, registry.names("verifier")
     if not name:
-        yield from ["argv must not be empty or missing, unless `plugin` names a verifier."] * (not verifier.argv)
+        yield from ["argv is missing. A verifier needs it, `plugin` or `judge`."] * (
+            not (verifier.argv or verifier.judge)
+        )
         yield from ["options has no effect without `plugin`."] * bool(verifier.options)
     elif verifier.argv or verifier.timeout_seconds:
         yield "plugin takes `options`, and neither argv nor timeoutSeconds."
@@ -200,7 +202,8 @@ def _verifiers(manifest: Manifest, root: Path) -> Iterator[str]:
         for index, name in enumerate(verifier.files):
             if not os.path.exists(root / name):
                 yield f'{key}.files[{index}] is "{name}", which does not exist. {_nearest(root / name)}'.strip()
-        for index, word in _files_in(verifier.argv, root):
+        yield from (key + problem for problem in (verifier.judge.problems(str(root)) if verifier.judge else ()))
+        for index, word in _files_in(verifier.argv or (), root):
             yield from _unusable(f"{key}.argv[{index}]", root / word, program=index == 0)
 
 
@@ -241,7 +244,9 @@ def _unusable(key: str, path: Path, *, program: bool) -> Iterator[str]:
 def _exposed(manifest: Manifest, path: Path) -> Iterator[str]:
     """What an agent is given must not hold the verifier, the known answers or a variant."""
     root = root_of(path)
-    scripts = [word for verifier in manifest.keyed_verifiers.values() for _, word in _files_in(verifier.argv, root)]
+    scripts = [
+        word for verifier in manifest.keyed_verifiers.values() for _, word in _files_in(verifier.argv or (), root)
+    ]
     hidden = {(root / word).resolve(): "the verifier" for word in scripts} | {path.resolve(): "the manifest"}
     secret = {key: name for key, name in _folders(manifest).items() if not key.endswith(".workspace")}
     folders = {(root / name).resolve(): key for key, name in secret.items()}

@@ -92,6 +92,8 @@ def problems(pack: TargetPack) -> Iterator[str]:
         if uses[task.id] > 1:
             yield f'tasks[{index}].id is "{task.id}", as is that of another task'
         yield from _under(f"tasks[{index}]", _task(task, pack))
+        if task.judge:  # It names no file, since an approval would not cover one.
+            yield from _under(f"tasks[{index}]", task.judge.problems(None))
 
 
 def _with_numbers_as_text(data: Any) -> Any:
