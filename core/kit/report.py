@@ -7,7 +7,7 @@ whose runs gather in a record root may also have `current(root, experiments) -> 
 import hashlib
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -87,7 +87,7 @@ class Row:
     calls: tuple[Call, ...] | None = None  # None when the job cannot tell the product's calls from others.
     funnel: dict[str, bool] = attrs.Factory(dict)  # The steps of discovery, in order.
     namespace: str = ""  # Text that is this trial's alone, and so is left out when errors are compared.
-    facts: dict[str, str] = attrs.Factory(dict)  # Shown as they are.
+    facts: dict[str, Any] = attrs.Factory(dict)  # Anything else to show. Each is redacted together with its key.
     phases: dict[str, tuple[float, ...]] = attrs.Factory(dict)  # Offset and length in seconds, by `parent/name`.
     artifacts: tuple[Artifact, ...] = ()
     sources: tuple[Artifact, ...] = ()  # The files that declare it, in the run's store, for `show --source`.

@@ -67,7 +67,7 @@ def report_of_run(run: Run) -> Report:
 def _row(result: Result, trial: TrialRow, agent: str, late: bool) -> Row:
     judged = trial.ending is Ending.FINISHED and trial.verdict is not Status.SKIPPED
     facts = {f"Try {each.attempt}": f"{each.verdict}: {each.reason}" for each in trial.earlier_tries}
-    facts |= {key: str(value) for key, value in trial.metrics.items() if isinstance(value, str | int | float)}
+    facts |= trial.metrics
     return Row(
         id=locator(result.run_id, trial.id),
         run_id=result.run_id,

@@ -100,6 +100,9 @@ def _readings(attempt: Attempt, outcome: Outcome) -> Iterator[Reading]:
             yield Reading(name=oracle.type, verdict=status, detail=oracle.detail)
     if surface := attempt.surface_verdict:
         yield Reading(name="surface", verdict=surface.status, detail=surface.reason)
+    for verdict in attempt.evals:
+        if verdict.check.rpartition(":")[0] == f"judge:{outcome.task_id}":
+            yield Reading(name=verdict.check, verdict=verdict.status, detail=verdict.reason, score=verdict.score)
     tasks = {each.task_id for each in attempt.outcomes} - {outcome.task_id}
     for diff in attempt.trace_diffs:
         if diff.get("taskId") not in tasks:

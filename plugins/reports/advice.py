@@ -154,4 +154,6 @@ def _brief(advice: Advice, report: Report, rows: Sequence[Row]) -> str:
         f"To read a trial: evx show {advice.trials[0]} --execution, with --record and the run's folder.",
         "Change the product or its docs, not the tasks or their checks. Whether this helps has not been measured.",
     ]
-    return "\n".join(lines + [f"To measure it: {advice.command}"] * bool(advice.command))
+    return "\n".join(
+        lines + [f"To measure it, run this before and after the change: {advice.command}"] * bool(advice.command)
+    )

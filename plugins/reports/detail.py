@@ -87,7 +87,7 @@ def about(row: Row) -> dict[str, str]:
         "Run": row.run_id,
         "Slot": row.slot_id,
     }
-    return {key: str(value) for key, value in known.items() if value} | row.facts
+    return {key: str(value) for key, value in known.items() if value} | {k: str(v) for k, v in row.facts.items()}
 
 
 def shortened(detail: Detail, characters: int, events: int = 1000) -> Detail:

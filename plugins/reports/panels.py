@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from evx.core.kit.output import print_text
@@ -26,7 +27,7 @@ def print_panels(panels: Iterable[Panel]) -> None:
     if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and width >= _NARROWEST:
         _framed(shown, min(width, _WIDEST))
     else:
-        print_text("\n\n".join("\n  ".join([title, *body.split("\n")]) for title, body in shown))
+        print_text("\n\n".join(f"{title}\n{textwrap.indent(body, '  ')}" for title, body in shown))
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:

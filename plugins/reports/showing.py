@@ -34,7 +34,9 @@ def results(samples: list[Sample], query: Query, page: Page) -> Screen:
             overviews[index] = attrs.evolve(found, trials=lines)
             panels.append(terminal.trials(lines, f"{found.name}: {found.headline}{' SCRIPTED' * found.scripted}"))
         else:
-            panels += terminal.briefs(found) if page == "advice" else terminal.overview(found, flags(query))
+            panels += (
+                terminal.briefs(found) if page == "advice" else terminal.overview(found, _record(query), _flags(query))
+            )
     return document(overviews), panels
 
 
@@ -56,7 +58,7 @@ def one(opened: Opened, row: Row, query: Query, surface: Surface, *, full: bool 
         return found | {"changes": detail.changes}, terminal.changes(row, detail)
     if surface == "overview":
         kind = attrs.evolve(row, facts={"Kind": opened.plan.job} | row.facts)
-        return found | {"answer": detail.trace and detail.trace.answer}, terminal.trial(kind, detail, flags(query))
+        return found | {"answer": detail.trace and detail.trace.answer}, terminal.trial(kind, detail, _record(query))
     steps = dict(enumerate(detail.steps, 1))
     steps = {n: e for n, e in steps.items() if grep.lower() in f"{e.tool or ''} {subject(e)} {e.output or ''}".lower()}
     found |= {"prompt": detail.prompt, "steps": [{"step": n, **STORED.plain(step)} for n, step in steps.items()]}
@@ -65,7 +67,12 @@ def one(opened: Opened, row: Row, query: Query, surface: Surface, *, full: bool 
     return found | {"observed": detail.observed, "stderr": detail.stderr}, panels
 
 
-def flags(query: Query) -> str:
+def _flags(query: Query) -> str:
+    given = {"--run": query.runs, "--experiment": query.experiments, "--findings": query.findings}
+    return _record(query) + "".join(f" {flag} {shlex.quote(str(each))}" for flag in given for each in given[flag])
+
+
+def _record(query: Query) -> str:
     return f" --record {shlex.quote(str(query.record))}" if query.record else ""
 
 

@@ -22,7 +22,7 @@ from evx.plugins.reports.pairs import Side, shared_steps
 PER_PAGE = 200
 STEP_CHARACTERS = 20_000
 _GRID_CELLS = 400  # Tasks times cells, on one page.
-_FIRST_FINDINGS = 10
+_FIRST_FINDINGS = 5
 _Maker = Callable[[], dict[str, Any]]
 _environment = functools.cache(rendering.environment)
 

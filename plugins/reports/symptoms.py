@@ -181,7 +181,11 @@ def unmeasured(row: Row) -> Symptom:
 
 def general(text: str, row: Row) -> str:
     """Without what differs in every trial: its namespace and its workspace's path."""
-    text = re.sub(r"/[\w./-]{1,200}/workspace\b", ".", text) if "/workspace" in text else text
+    text = (
+        re.sub(r"[\w./-]{0,100}/evx-[0-9a-f]{12}-[\w./-]{1,100}/workspace\b", ".", text)
+        if "/workspace" in text
+        else text
+    )
     return text.replace(row.namespace, "{ns}") if row.namespace else text
 
 

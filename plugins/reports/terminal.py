@@ -18,8 +18,8 @@ from evx.plugins.reports.panels import Panel, aligned
 _ADVICE_SHOWN, _TRIALS_SHOWN = 5, 8
 
 
-def overview(found: Overview, flags: str) -> Iterator[Panel]:
-    """`flags` are those that select the same results in the commands that it suggests."""
+def overview(found: Overview, record: str, flags: str) -> Iterator[Panel]:
+    """In the commands that it suggests, `record` names the same record and `flags` select the same results."""
     said = [str(found.headline), found.about, " ".join(map(str, found.details)), *map(str, found.caveats[:10])]
     run = f", run {found.facts['Run']}" if "Run" in found.facts else ""
     yield found.name + f" ({found.kind}{run})" * bool(found.kind), "\n".join(filter(None, said))
@@ -31,7 +31,7 @@ def overview(found: Overview, flags: str) -> Iterator[Panel]:
     shown = missed or found.trials[:_TRIALS_SHOWN]
     yield trials(shown, f"Trials{' that did not pass' * bool(missed)} ({len(shown):,} of {found.trials_total:,})")
     hints = [
-        (f"evx show {shown[0].locator if shown else ''}{flags}", "one trial; add --execution for its transcript"),
+        (f"evx show {shown[0].locator if shown else ''}{record}", "one trial; add --execution for its transcript"),
         *[(f"evx show{flags} --page advice", "all advice, with briefs and test commands")] * bool(found.advice),
         (f"evx show{flags} --page trials", "every trial"),
         (f"evx view{flags}", "the same in a browser"),

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.timing import side_by_side, timed
+from tests.benchmarks.timing import side_by_side, target, timed
 from tests.support.study import Study
 from tests.support.user import BIN, User
 
@@ -39,15 +39,17 @@ def main():
             return timed([BIN / "evx", *words, "--record", runs / str(size)], user.folder, user.env)
 
         ids = {n: user.json("show", "--record", runs / str(n))["reports"][0]["trials"][-1]["locator"] for n in SIZES}
-        for title, words, sizes, rounds in (
-            ("evx show", lambda n: ["show"], SIZES, 5),
-            ("evx show @locator --execution", lambda n: ["show", ids[n], "--execution"], SIZES, 5),
-            ("evx view --out", lambda n: ["view", "--out", "site"], SIZES[1:], 1),
+        for title, words, sizes, rounds, most in (
+            ("evx show", lambda n: ["show"], SIZES, 3, 3),
+            ("evx show @locator --execution", lambda n: ["show", ids[n], "--execution"], SIZES, 3, 3),
+            ("evx view --out", lambda n: ["view", "--out", "site"], SIZES[1:], 1, 11),
         ):
             contenders = {f"{n:,} trials": lambda n=n, words=words: evx(n, *words(n)) for n in sizes}
             first, *_, last = side_by_side(title, contenders, rounds).values()
-            print(f"  {sizes[-1] // sizes[0]}x the trials take {last.seconds / first.seconds:.1f}x the time")
-        print(f"The first page of {SIZES[-1]:,} trials: {(user.folder / 'site/index.html').stat().st_size:,} bytes")
+            ratio, goal = last.seconds / first.seconds, f"at most {most}x its time on {sizes[0]:,}"
+            target(f"`{title}` on {sizes[-1]:,} trials", goal, f"{ratio:.1f}x, {last.seconds:.2f} s", ratio <= most)
+        size = sum((user.folder / "site" / name).stat().st_size for name in ("index.html", "report.css", "report.js"))
+        target(f"The first page of {SIZES[-1]:,} trials", "under 1 MB", f"{size / 1000:.0f} kB", size < 10**6)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def experiment(tmp_path_factory):
     """Eight pairs. The baseline fails each, with a hostile reason, and the candidate passes each."""
     study = Study(User(tmp_path_factory.mktemp("experiment")))
     study.user.env["STUDY_PASSWORD"] = SECRET
-    failed = json.dumps({"passed": False, "reason": f"=1+1 {HOSTILE} {SECRET}"})
+    failed = json.dumps({"passed": False, "reason": f"=1+1 {HOSTILE} {SECRET}", "metrics": {SECRET: 1}})
     study.write({"workspace/old.txt": "gone\n", "workspace/notes.txt": "one\ntwo\n", "failed.json": failed})
     study.agent(_AGENT)
     study.verifier('grep -q 42 "$EVX_WORKSPACE/answer.txt" && echo \'{"passed": true}\' || cat failed.json')
