@@ -52,7 +52,8 @@ def _spawn(streams: list[int], program: str, argv: list[str], env: dict[str, str
         os.chdir(cwd)
         actions: list[tuple[int, ...]] = [(os.POSIX_SPAWN_DUP2, source, to) for to, source in enumerate(streams)]
         actions += [(os.POSIX_SPAWN_CLOSE, source) for source in streams]
-        return os.posix_spawn(program, argv, env, file_actions=actions, setsid=True, setsigdef=_RESET)
+        # Not `setsid`, which the Pythons of conda and uv lack. The keeper's own session has no terminal.
+        return os.posix_spawn(program, argv, env, file_actions=actions, setpgroup=0, setsigdef=_RESET)
     finally:
         os.chdir("/")
         for stream in streams:
