@@ -85,7 +85,7 @@ class AccountSaver(Saver):
             self._take(self._declared, record.folder)
         elif not self._recall(record.folder):
             body = self._body(run.plan.job, redaction.document(declaration), run.header.plan_digest)
-            id = self._pending_id(body, output) if output else self._id(body, run.header.id)
+            id = self._pending_id(body, output, run.plan.job) if output else self._id(body, run.header.id)
             with recovering(
                 lambda: sys.argv[1:],
                 lambda error: {"cloud": self._cloud(delivery(error)) | {"experimentId": id}},
@@ -109,10 +109,10 @@ class AccountSaver(Saver):
                 error.details |= {"cloud": self._cloud("registered"), **retry(arguments)}
             raise
         finally:
-            if self._marker and self._folder.exists():
-                self._marker.unlink(missing_ok=True)
+            self._release_id()
 
     def save(self, result: object = None) -> object:
+        self._release_id()
         file = str(self._folder / "result.json")
         with self._failing(file) as state:
             return self._attach(Evidence.of_record(Record.open(self._folder), result), state)
@@ -191,16 +191,21 @@ class AccountSaver(Saver):
         text = json.dumps([self._client.origin, self._account.id, *parts], sort_keys=True)
         return str(uuid.uuid5(uuid.NAMESPACE_URL, hashlib.sha256(text.encode()).hexdigest()))
 
-    def _pending_id(self, body: object, output: Path) -> str:
+    def _pending_id(self, body: object, output: Path, job: str) -> str:
         """An id that every try of this command shares until one has run, and that no later run gets again.
 
         It comes from the identity of an empty file, which tries that start at once cannot see half written.
         """
-        self._marker = output.parent / f".evx-pending-{self._id(body, output.name)}"
+        name = output.name if job == "experiment" else None  # Other commands choose a new folder on each try.
+        self._marker = output.parent / f".evx-pending-{self._id(body, name)}"
         with self._marker.open("ab") as file:
             made = os.fstat(file.fileno())
         refuse_existing(output)
         return self._id(body, platform.node(), made.st_ino, made.st_mtime_ns)
+
+    def _release_id(self) -> None:
+        if self._marker and self._folder.exists():
+            self._marker.unlink(missing_ok=True)
 
     def _declare_for(self, evidence: Evidence, *more: object) -> None:
         self._registration = None

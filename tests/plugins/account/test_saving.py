@@ -263,3 +263,17 @@ def test_a_pack_run_saves_the_same_way(user, member, wire):
         True,
     )
     assert cloud["traces"]["status"] == "complete" and any(name.endswith("/trace.json") for name in by_name(cloud))
+
+
+def test_a_suite_run_saves_the_same_way(user, member):
+    user.json("suite", "init", "--example")
+
+    done = user.run("suite", "run", "example", "--json", prefix=())
+
+    [cloud] = json.loads(done.stdout.splitlines()[-1])["receipt"]["cloud"]
+    [saved] = user.json("experiment", "list")["items"]
+    assert (saved["id"], saved["kind"], saved["status"]) == (cloud["experimentId"], "suite", "completed")
+    assert cloud["traces"]["status"] == "complete" and any(name.endswith("/trace.json") for name in by_name(cloud))
+    [note] = user.folder.rglob("cloud.json")
+    assert user.json("experiment", "upload", note.parent)["cloud"] == cloud
+    assert not list(user.folder.rglob(".evx-pending-*"))
