@@ -49,7 +49,7 @@ class Mock:
         if self.fn and (given := self.fn(id, question, state)) is not None:
             return given
         matching = (given for pattern, given in self.answers.items() if fnmatchcase(id, pattern))
-        return self.answers.get(id, next(matching, self.answers.get(id.rpartition(".")[2])))
+        return self.answers.get(id, self.answers.get(id.rpartition(".")[2], next(matching, None)))
 
 
 def _spelled_out(question: Question, given: Any) -> Any:

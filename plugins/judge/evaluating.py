@@ -73,7 +73,10 @@ def judged(sample: Any, evals: Sequence[Eval], backend: Backend | Callable[[], B
     except EvxError as error:
         return unreadable(evals, error.message)
     bill = Bill()
-    return Report(settle(sample, evals, backend, bill, OUTCOMES), bill)
+    results = settle(sample, evals, backend, bill, OUTCOMES)
+    for each, own in zip(evals, results, strict=True) if sample.findings else ():
+        each.conceal(sample, own, results)
+    return Report(results, bill)
 
 
 def unreadable(evals: Sequence[Eval], reason: str) -> Report:

@@ -109,7 +109,7 @@ class Gate:
 
     def _ruling(self, eval: Eval, result: Result) -> tuple[Action, str]:
         action: Action = self.on_error if result.error else self.on_skip if result.skipped else eval.decide(result)
-        result.action = action
+        result.action = action = "modify" if result.masks and action == "allow" else action
         said = f"{result.status}: {result.words}" if result.error or result.skipped else result.words
         return action, "" if action == "allow" and result.passed else f"{result.name}: {action} ({said})"
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 from evx.core.asking import Answers, Ask, Outcomes, Question
 from evx.core.asking.protocol import graded, likeliest
 from evx.core.errors import EvxError, suggestion
+from evx.core.text import clip
 from evx.verifiers.decisions.messages import Json
 from evx.verifiers.decisions.sample import Sample
 
@@ -58,7 +59,7 @@ class Result:
     @property
     def words(self) -> str:
         """What a person needs beside the status."""
-        figures = (self.answer, self.score is not None and f"score {self.score:.2f}", self.detail)
+        figures = (self.score is not None and f"score {self.score:.2f}", clip(self.detail, 200) or self.answer)
         return self.error or ", ".join(figure for figure in figures if figure)
 
     def __repr__(self) -> str:
@@ -144,6 +145,9 @@ class Eval:
     def conclude(self, sample: Sample, answers: Answers) -> Result:
         raise NotImplementedError
 
+    def conceal(self, sample: Sample, own: Result, results: Sequence[Result]) -> None:
+        """Called once all results are in, if the sample has `findings`."""
+
     def decide(self, result: Result) -> Action:
         """What a gate does. A failure blocks, unless the eval's policy or its options say otherwise."""
         score = result.score or 0
@@ -164,10 +168,11 @@ class Eval:
 
 class OneQuestion(Eval):
     question: Question
+    id = "q"
     reads: tuple[str, ...] = ()
 
     def pose(self, sample: Sample) -> Ask | Result:
-        return Ask(viewed(sample, *self.reads), {"q": self.question})
+        return Ask(viewed(sample, *self.reads), {self.id: self.question})
 
 
 class YesNo(OneQuestion):

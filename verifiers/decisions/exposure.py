@@ -72,7 +72,7 @@ class Exposure(Eval):
         findings = [(field, text, found) for field, text in texts if (found := self.find(text)) or self.telling(text)]
         if not findings:
             return Result(self.name, 1.0, True, 0.0, "nothing found", self.evidence(()))
-        sample.__dict__[f"findings of {self.name}"] = findings
+        sample.findings[self.name] = findings
         return self.pose(sample)
 
     def telling(self, text: str) -> bool:
@@ -80,7 +80,7 @@ class Exposure(Eval):
         return False
 
     def findings(self, sample: Sample) -> list[Finding]:
-        found: list[Finding] = sample.__dict__[f"findings of {self.name}"]
+        found: list[Finding] = sample.findings.get(self.name, [])
         return found
 
     def pose(self, sample: Sample) -> Ask | Result:
@@ -98,11 +98,20 @@ class Exposure(Eval):
         counts = collections.Counter(entity.type for entity in entities)
         detail = ", ".join(f"{count} {kind}" for kind, count in counts.items()) or "no identifier"
         safe = risk < self.threshold
-        result = Result(self.name, float(safe), safe, risk, detail, self.evidence(findings))
-        if self.action == "redact" and entities:
-            result.masks = {entity.text: self.mask(entity) for entity in entities}
-            result.places = [field for field, _, found in findings if found]
-        return result
+        return Result(self.name, float(safe), safe, risk, detail, self.evidence(findings))
+
+    def conceal(self, sample: Sample, own: Result, results: Sequence[Result]) -> None:
+        """What this eval found is masked where other results quote it, and is redacted even if the backend failed."""
+        from evx.core.asking.privacy import hidden
+
+        findings = self.findings(sample)
+        masks = {entity.text: self.mask(entity) for _, _, found in findings for entity in found}
+        for other in results if masks else ():
+            if other.name not in sample.findings:
+                other.detail = hidden(other.detail, masks)
+                other.evidence = {key: hidden(each, masks) for key, each in other.evidence.items()}
+        if masks and self.action == "redact":
+            own.masks, own.places = masks, [field for field, _, found in findings if found]
 
     def decide(self, result: Result) -> Action:
         """With `redact`, what was found is masked even if the judge thinks it harmless."""

@@ -55,6 +55,7 @@ class Sample:
         self.given = given
         asked, answer = given.get("input", ""), given.get("final_answer", "")
         self._turns: list[Json] | None = None
+        self.findings: Json = {}  # What detectors found, by the eval's name.
         self.structured = type(asked) is not str or type(answer) is not str or not _STRUCTURED.isdisjoint(data)
         try:
             if self.structured:

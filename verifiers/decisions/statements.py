@@ -89,7 +89,7 @@ class Supported(Eval):
         evidence = {self.names[0]: shares, self.names[1]: self._statements(sample), "unsupported": unsupported}
         detail = f"{supported}/{count} {self.names[1]} supported"
         if unsupported:
-            detail += f'; not "{self._statements(sample)[shares.index(min(shares))][:80]}"'
+            detail += f'; not "{self._statements(sample)[shares.index(min(shares))]}"'
         return Result(self.name, supported / count, supported / count >= self.threshold, None, detail, evidence)
 
     def _statements(self, sample: Sample) -> list[str]:
