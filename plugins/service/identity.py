@@ -48,6 +48,10 @@ def has_operator(db: sa.Connection) -> bool:
     return bool(db.scalar(sa.select(accounts.c.id).where(accounts.c.operator, accounts.c.password.is_not(None))))
 
 
+def account_of_email(db: sa.Connection, email: str) -> Row | None:
+    return db.execute(sa.select(accounts).where(accounts.c.email == email)).first()
+
+
 def invite(db: sa.Connection, role: Role, email: str | None = None) -> str:
     """Gives the path of a link that works once. For the email of an account, it sets a new password."""
     code = new_secret()
@@ -82,8 +86,9 @@ def join(call: Call, code: str, email: str, password: str) -> str:
     with call.service.database.writing("accounts") as db:
         invited = invitation(db, code)
         email, operator = invited.email or email_of(email), invited.role != "member"
-        db.execute(invitations.delete().where(invitations.c.secret == invited.secret))
-        if not (known := db.execute(sa.select(accounts).where(accounts.c.email == email)).first()):
+        # Any other link for this email would from now on reset the account.
+        db.execute(invitations.delete().where((invitations.c.secret == invited.secret) | (invitations.c.email == email)))
+        if not (known := account_of_email(db, email)):
             return create_account(db, email, password_hash, operator, terms)
         if not invited.email:
             raise EvxError("conflict", "An account has that email already.", fix="Sign in, or use another.")
@@ -94,7 +99,7 @@ def join(call: Call, code: str, email: str, password: str) -> str:
 
 
 def disable(db: sa.Connection, email: str) -> None:
-    if not (account := db.execute(sa.select(accounts).where(accounts.c.email == email)).first()):
+    if not (account := account_of_email(db, email)):
         raise EvxError("not_found", f"No account has the email {email}.", fix="See the Team page for the accounts.")
     db.execute(accounts.update().where(accounts.c.id == account.id).values(password=None, operator=False))
     _sign_out_everywhere(db, account)
@@ -113,7 +118,7 @@ def check_password(call: Call, email: str, password: str) -> str:
     key = f"password {(email := email_of(email))}"
     call.throttle(key, call.limits.wrong_passwords_per_hour, HOUR, "wrong passwords an hour")
     with call.reading() as db:
-        account = db.execute(sa.select(accounts).where(accounts.c.email == email)).first()
+        account = account_of_email(db, email)
     try:
         with _HASHING:
             _HASHER.verify(account.password if account and account.password else _nobodys_password(), password)

@@ -105,9 +105,12 @@ def page(
     if cursor:
         rows = rows.where(seq < _position(cursor, seq.table.name))
     found = db.execute(rows.order_by(seq.desc()).limit(limit + 1)).all()
-    following = f"{seq.table.name}:{found[limit - 1].seq}" if len(found) > limit else ""
-    cursor = base64.urlsafe_b64encode(following.encode()).decode().rstrip("=")
-    return {"items": [show(row) for row in found[:limit]], "next_cursor": cursor or None}
+    following = cursor_after(seq.table.name, found[limit - 1].seq) if len(found) > limit else None
+    return {"items": [show(row) for row in found[:limit]], "next_cursor": following}
+
+
+def cursor_after(table: str, seq: int) -> str:
+    return base64.urlsafe_b64encode(f"{table}:{seq}".encode()).decode().rstrip("=")
 
 
 def _position(cursor: str, table: str) -> int:

@@ -111,8 +111,12 @@ def team(visit: Visit, link: str = "") -> Response:
 
 @page("POST /team", "operator")
 def invite(visit: Visit) -> Response:
-    with visit.call.writing() as db:
-        path = identity.invite(db, "member", identity.email_of(visit.field("email")))
+    """Only for a new account. A link for an existing one would let an operator's browser take it over."""
+    email = identity.email_of(visit.field("email"))
+    with visit.call.service.database.writing("accounts") as db:
+        if identity.account_of_email(db, email):
+            raise EvxError("conflict", "An account has that email already.")
+        path = identity.invite(db, "member", email)
     return team(visit, visit.call.url(path))
 
 
