@@ -16,6 +16,8 @@ from evx.core.errors import EvxError
 
 _DRIVERS = {"sqlite": "sqlite", "postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
 _WAIT_SECONDS = 30
+# A prepared statement's plan cannot see how few reports are waiting, and would read them all.
+_POSTGRESQL = {"connect_timeout": 10, "prepare_threshold": None}
 FAILURES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)  # The database's, not a request's.
 
 
@@ -32,7 +34,7 @@ class Database:
             pool_timeout=_WAIT_SECONDS,
             pool_pre_ping=not self.sqlite,
             hide_parameters=True,
-            connect_args={"timeout": _WAIT_SECONDS} if self.sqlite else {"connect_timeout": 10},
+            connect_args={"timeout": _WAIT_SECONDS} if self.sqlite else _POSTGRESQL,
         )
         # SQLite's own waiters poll, which starves some of them when many write.
         self._turn = threading.Lock() if self.sqlite else contextlib.nullcontext()

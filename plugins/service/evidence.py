@@ -60,7 +60,7 @@ def assess(kind: str, manifest: dict[str, Any], data: dict[str, Any]) -> Assessm
 
 
 def _experiment(manifest: dict[str, Any], data: dict[str, Any]) -> Assessment:
-    with _arithmetic():
+    with arithmetic():
         result = validation.as_result(data, _RESULT)
         comparison = analyse(result.trials, [task.id for task in result.tasks], result.manifest).comparison
     if place := next(_differences(manifest, STORED.plain(result.manifest), "manifest"), None):
@@ -89,11 +89,12 @@ def _pack(result: scoring.Result) -> Assessment:
 
 
 @contextlib.contextmanager
-def _arithmetic() -> Iterator[None]:
+def arithmetic() -> Iterator[None]:
+    """JSON has no largest number, and a verifier's metrics may hold any, so only a figure that is used is refused."""
     try:
         yield
     except (ArithmeticError, ValueError):
-        raise invalid(_RESULT, validation.INVALID, ["its figures are too large to compute with."]) from None
+        raise EvxError(validation.INVALID, "The result holds a figure that is too large to compute with.") from None
 
 
 def _differences(declared: Any, run: Any, place: str) -> Iterator[str]:

@@ -87,7 +87,9 @@ def join(call: Call, code: str, email: str, password: str) -> str:
         invited = invitation(db, code)
         email, operator = invited.email or email_of(email), invited.role != "member"
         # Any other link for this email would from now on reset the account.
-        db.execute(invitations.delete().where((invitations.c.secret == invited.secret) | (invitations.c.email == email)))
+        db.execute(
+            invitations.delete().where((invitations.c.secret == invited.secret) | (invitations.c.email == email))
+        )
         if not (known := account_of_email(db, email)):
             return create_account(db, email, password_hash, operator, terms)
         if not invited.email:

@@ -11,7 +11,8 @@ from evx.core import __version__
 from evx.core.codec import camel
 from evx.core.errors import EvxError
 from evx.plugins.service import identity, quotas
-from evx.plugins.service.api.models import PAGE, Body, Cursor, Label, Limit, Moment, Page, PathId, Reply, about, page
+from evx.plugins.service.api.models import Body, Label, Moment, PathId, Reply, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call, Row
 from evx.plugins.service.tables import tokens
@@ -104,7 +105,7 @@ def get_account(call: Caller) -> Account:
     """
     assert call.token
     terms = Acceptance(**get_terms(call).model_dump(), accepted=call.accepted_terms)
-    return Account.of(call.member, url=call.url("/projects"), terms=terms, token=_shown(call.token))
+    return Account.of(call.member, url=call.url("/projects"), terms=terms, token=_shown(call, call.token))
 
 
 @operation("GET /usage", "read", "What the account has used, and every limit.")
@@ -125,8 +126,7 @@ def list_tokens(call: Caller, cursor: Cursor = None, limit: Limit = PAGE) -> Pag
 
     Only their names, scopes and times are kept, never their secrets.
     """
-    with call.reading() as db:
-        return Page[Token](**page(db, call.own(tokens).where(tokens.c.expires_at > time.time()), cursor, limit, _shown))
+    return Page[Token](**page(call, tokens, cursor, limit, _shown, tokens.c.expires_at > time.time()))
 
 
 @operation("POST /auth/tokens", "write", "The new token, with its secret.", status=201)
@@ -140,7 +140,7 @@ def create_token(call: Caller, body: NewToken) -> IssuedToken:
     with call.writing() as db:
         require_room_for_token(call, db)
         row, secret = identity.issue_token(db, call.member.id, body.name, not body.read_only, expires_at)
-    return IssuedToken(**dict(_shown(row)), access_token=secret)
+    return IssuedToken(**dict(_shown(call, row)), access_token=secret)
 
 
 @operation("DELETE /auth/tokens/{id}", "revoke", "The token no longer works.")
@@ -170,5 +170,5 @@ def require_room_for_token(call: Call, db: sa.Connection) -> None:
         raise EvxError("quota_exceeded", f"The account has {call.limits.tokens:,} tokens.", fix="Revoke some.")
 
 
-def _shown(token: Row) -> Token:
+def _shown(call: Call, token: Row) -> Token:
     return Token.of(token, scopes=["read", "write"] if token.writes else ["read"])

@@ -4,7 +4,8 @@ import time
 from typing import Literal
 
 from evx.core.errors import EvxError
-from evx.plugins.service.api.models import PAGE, Cursor, Limit, Moment, Page, PathId, Reply, about, page
+from evx.plugins.service.api.models import Moment, PathId, Reply, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call, Row
 from evx.plugins.service.quotas import DAY
@@ -28,8 +29,7 @@ def list_charges(call: Caller, cursor: Cursor = None, limit: Limit = PAGE) -> Pa
 
     They are on paper only, and outlast their reports.
     """
-    with call.reading() as db:
-        return Page[Charge](**page(db, call.own(charges), cursor, limit, _shown))
+    return Page[Charge](**page(call, charges, cursor, limit, _shown))
 
 
 @operation("GET /billing/audits/{id}", "read", "What became of the amount that was reserved.")
@@ -39,7 +39,7 @@ def get_charge(call: Caller, id: PathId) -> Charge:
     Only audits that were admitted during the pricing trial have one.
     """
     with call.reading() as db:
-        return _shown(call.find(db, charges, id, "charge"))
+        return _shown(call, call.find(db, charges, id, "charge"))
 
 
 def start_trial(call: Call) -> None:
@@ -50,5 +50,5 @@ def start_trial(call: Call) -> None:
             raise EvxError("conflict", "This account has had its pricing trial.")
 
 
-def _shown(row: Row) -> Charge:
+def _shown(call: Call, row: Row) -> Charge:
     return Charge.of(row, report_id=row.id)

@@ -1,6 +1,5 @@
 """Declarations and their results. A pack or suite run is saved as an experiment of another kind."""
 
-import functools
 import re
 import time
 from typing import Annotated, Any, Literal
@@ -12,8 +11,9 @@ from pydantic import AfterValidator, StringConstraints
 from evx.core.errors import EvxError
 from evx.plugins.service import evidence, quotas
 from evx.plugins.service.api import models
-from evx.plugins.service.api.models import PAGE, Body, Cursor, Deleted, Id, Limit, Moment, Page, PathId, Reply, about
-from evx.plugins.service.api.projects import default_project
+from evx.plugins.service.api.models import Body, Deleted, Id, Moment, PathId, Reply, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
+from evx.plugins.service.api.projects import default_project, get_project
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call, Row, light
 from evx.plugins.service.database import digest, packed, unpacked
@@ -83,13 +83,8 @@ def list_experiments(
 
     Each comes with its outcome, and without its manifest or result.
     """
-    with call.reading() as db:
-        rows = call.own(experiments)
-        if project_id:
-            rows = light(experiments).where(
-                experiments.c.project_id == call.find(db, projects, project_id, "project").id
-            )
-        return Page[Experiment](**models.page(db, rows, cursor, limit, functools.partial(_shown, call)))
+    within = {"project_id": get_project(call, project_id).id} if project_id else {}
+    return Page[Experiment](**page(call, experiments, cursor, limit, _shown, **within))
 
 
 @operation(

@@ -1,6 +1,5 @@
 """The reports of `evx inspect`."""
 
-import functools
 import re
 import time
 from typing import Any
@@ -9,7 +8,8 @@ from evx.core.errors import EvxError
 from evx.plugins.inspection.report import Report
 from evx.plugins.service import evidence, quotas
 from evx.plugins.service.api import models
-from evx.plugins.service.api.models import PAGE, Body, Cursor, Deleted, Limit, Moment, Page, PathId, Prose, Reply, about
+from evx.plugins.service.api.models import Body, Deleted, Moment, PathId, Prose, Reply, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call, Row
 from evx.plugins.service.database import digest, packed, unpacked
@@ -45,8 +45,7 @@ def list_interfaces(call: Caller, cursor: Cursor = None, limit: Limit = PAGE) ->
 
     Each comes with its title and status, and without its observations.
     """
-    with call.reading() as db:
-        return Page[Interface](**models.page(db, call.own(interfaces), cursor, limit, functools.partial(_shown, call)))
+    return Page[Interface](**page(call, interfaces, cursor, limit, _shown))
 
 
 @operation(

@@ -1,28 +1,21 @@
 """What the bodies of requests and replies have in common, and how lists are paged."""
 
-import base64
-import binascii
 import datetime
-import re
-from collections.abc import Callable
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import fastapi
 import pydantic
-import sqlalchemy as sa
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from evx.core.codec import camel
-from evx.core.errors import EvxError, suggestion
+from evx.core.errors import suggestion
 from evx.core.text import clip, printable
 from evx.plugins.service.calls import Row
 
-T = TypeVar("T")
 UUID = "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 SHA256 = "^[0-9a-f]{64}$"
 LINE = r"^[^\x00-\x1f\x7f]*[^\x00-\x20\x7f][^\x00-\x1f\x7f]*$"
 PROSE = r"^[^\x00]*$"
-PAGE = 50
 
 
 def _iso(seconds: float | str) -> str:
@@ -40,8 +33,6 @@ Moment = Annotated[str, BeforeValidator(_iso), Field(json_schema_extra={"format"
 PathId = Annotated[
     str, fastapi.Path(pattern=UUID, description="The UUID that it was given when made."), AfterValidator(str.lower)
 ]
-Cursor = Annotated[str | None, fastapi.Query(description="The nextCursor of the page before.")]
-Limit = Annotated[int, fastapi.Query(ge=1, le=100, description="The most items on the page.")]
 
 
 def about(description: str, default: Any = ...) -> Any:
@@ -76,11 +67,6 @@ class Reply(pydantic.BaseModel):
         return cls(**row._asdict() | more)
 
 
-class Page(Reply, Generic[T]):
-    items: list[T]
-    next_cursor: str | None = Field(None, description="Absent on the last page.", exclude_if=lambda text: not text)
-
-
 class Deleted(Reply):
     id: str
     deleted: bool = True
@@ -95,29 +81,3 @@ class Problem(Reply):
 
 class Refusal(Reply):
     error: Problem
-
-
-def page(
-    db: sa.Connection, rows: sa.Select[*tuple[Any, ...]], cursor: str | None, limit: int, show: Callable[[Row], T]
-) -> dict[str, Any]:
-    """The fields of a Page, newest first. The cursor names the last row, so later changes repeat or skip nothing."""
-    seq: Any = rows.selected_columns.seq
-    if cursor:
-        rows = rows.where(seq < _position(cursor, seq.table.name))
-    found = db.execute(rows.order_by(seq.desc()).limit(limit + 1)).all()
-    following = cursor_after(seq.table.name, found[limit - 1].seq) if len(found) > limit else None
-    return {"items": [show(row) for row in found[:limit]], "next_cursor": following}
-
-
-def cursor_after(table: str, seq: int) -> str:
-    return base64.urlsafe_b64encode(f"{table}:{seq}".encode()).decode().rstrip("=")
-
-
-def _position(cursor: str, table: str) -> int:
-    try:
-        found = re.fullmatch(rb"%s:([0-9]{1,18})" % table.encode(), base64.urlsafe_b64decode(f"{cursor}=="))
-    except (binascii.Error, ValueError):
-        found = None
-    if not found:
-        raise EvxError("cursor_invalid", "The cursor is not one of this list.", fix="Pass nextCursor as it came.")
-    return int(found[1])

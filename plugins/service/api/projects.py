@@ -1,26 +1,12 @@
 """Projects, which group an account's runs."""
 
-import functools
 import time
 import uuid
 
 import sqlalchemy as sa
 
-from evx.plugins.service.api.models import (
-    PAGE,
-    Body,
-    Cursor,
-    Id,
-    Label,
-    Limit,
-    Moment,
-    Page,
-    PathId,
-    Prose,
-    Reply,
-    about,
-    page,
-)
+from evx.plugins.service.api.models import Body, Id, Label, Moment, PathId, Prose, Reply, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call, Row
 from evx.plugins.service.quotas import ROW_BYTES
@@ -56,8 +42,7 @@ def list_projects(call: Caller, cursor: Cursor = None, limit: Limit = PAGE) -> P
 
     The default project appears once a run has been saved without naming one.
     """
-    with call.reading() as db:
-        return Page[Project](**page(db, call.own(projects), cursor, limit, functools.partial(_shown, call)))
+    return Page[Project](**page(call, projects, cursor, limit, _shown))
 
 
 @operation("POST /projects", "write", "The new project.", "conflict", status=201)

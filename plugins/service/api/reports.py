@@ -1,6 +1,5 @@
 """Website audits: asking for one, and reading its report by its public link."""
 
-import functools
 import time
 import uuid
 from typing import Annotated, Any, Literal
@@ -12,8 +11,8 @@ from evx.core.codec import STORED
 from evx.core.errors import EvxError
 from evx.plugins.audits.readiness import Readiness
 from evx.plugins.service import quotas
-from evx.plugins.service.api import models
-from evx.plugins.service.api.models import PAGE, Body, Cursor, Deleted, Id, Limit, Moment, Page, PathId, Reply, about
+from evx.plugins.service.api.models import Body, Deleted, Id, Moment, PathId, Reply, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
 from evx.plugins.service.api.routing import PREFIX, Caller, operation
 from evx.plugins.service.audits import addresses, plans, queue
 from evx.plugins.service.calls import Call, Row, light
@@ -93,8 +92,7 @@ def list_reports(call: Caller, cursor: Cursor = None, limit: Limit = PAGE) -> Pa
 
     The list is private, although each report has a public link.
     """
-    with call.reading() as db:
-        return Page[Report](**models.page(db, call.own(reports), cursor, limit, functools.partial(shown, call)))
+    return Page[Report](**page(call, reports, cursor, limit, shown))
 
 
 @operation("GET /reports/{id}", "public", "The report, with the audit once it is completed.")

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, Field
 
-from evx.plugins.service.api.models import PAGE, Body, Count, Cursor, Id, Label, Limit, Moment, Page, Reply, about, page
+from evx.plugins.service.api.models import Body, Count, Id, Label, Moment, Reply, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call
 from evx.plugins.service.refusals import conflict
@@ -90,10 +91,7 @@ def list_telemetry(call: Caller, cursor: Cursor = None, limit: Limit = PAGE) -> 
 
     A metric that is null was not measured.
     """
-    with call.reading() as db:
-        found = page(
-            db, call.own(telemetry), cursor, limit, lambda row: Received(**row.event, received_at=row.created_at)
-        )
+    found = page(call, telemetry, cursor, limit, lambda _, row: Received(**row.event, received_at=row.created_at))
     return Page[Received](**found)
 
 

@@ -1,7 +1,6 @@
 """Copies of the files that a result names. Each is kept once, under the hash of its original."""
 
 import base64
-import functools
 import hashlib
 from typing import Annotated, Any, Literal
 
@@ -12,7 +11,8 @@ from pydantic import Field
 from evx.core.errors import EvxError
 from evx.plugins.service import bodies
 from evx.plugins.service.api import models
-from evx.plugins.service.api.models import PAGE, Body, Count, Cursor, Label, Page, PathId, Prose, Reply, Sha256, about
+from evx.plugins.service.api.models import Body, Count, Label, PathId, Prose, Reply, Sha256, about
+from evx.plugins.service.api.paging import PAGE, Cursor, Page, page
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call, Row, light
 from evx.plugins.service.quotas import ROW_BYTES
@@ -123,12 +123,8 @@ def list_traces(call: Caller, id: PathId, cursor: Cursor = None, limit: Limit = 
     """
     with call.reading() as db:
         decoded = call.find(db, experiments, id, "experiment").decoded_bytes
-        rows, show = light(traces).where(traces.c.experiment_id == id), functools.partial(_shown, call, id)
-        return Traces(
-            **models.page(db, rows, cursor, limit, lambda row: show(row._asdict())),
-            decoded_bytes=decoded,
-            limits=LIMITS,
-        )
+    found = page(call, traces, cursor, limit, lambda _, row: _shown(call, id, row._asdict()), experiment_id=id)
+    return Traces(**found, decoded_bytes=decoded, limits=LIMITS)
 
 
 @operation("GET /experiments/{id}/traces/{sha256}", "read", "The file's receipt and its content.")

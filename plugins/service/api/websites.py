@@ -1,11 +1,11 @@
 """The private history of each audited URL."""
 
-import functools
 from typing import Annotated
 
 import fastapi
 
-from evx.plugins.service.api.models import PAGE, Cursor, Limit, Moment, Page, Reply, page
+from evx.plugins.service.api.models import Moment, Reply
+from evx.plugins.service.api.paging import PAGE, Cursor, Limit, Page, page
 from evx.plugins.service.api.reports import Report, shown
 from evx.plugins.service.api.routing import Caller, operation
 from evx.plugins.service.calls import Call, Row
@@ -32,8 +32,7 @@ def list_websites(call: Caller, cursor: Cursor = None, limit: Limit = PAGE) -> P
 
     Each path and query is a website of its own. A fragment makes no difference.
     """
-    with call.reading() as db:
-        return Page[Website](**page(db, call.own(websites), cursor, limit, functools.partial(_shown, call)))
+    return Page[Website](**page(call, websites, cursor, limit, _shown))
 
 
 @operation("GET /websites/{key}", "read", "The website, and a page of its reports, newest first.")
@@ -45,7 +44,7 @@ def get_website(call: Caller, key: Key, cursor: Cursor = None, limit: Limit = PA
     with call.reading() as db:
         if not (row := db.execute(call.own(websites).where(websites.c.key == key)).first()):
             raise not_found("website")
-        history = page(db, call.own(reports).where(reports.c.key == key), cursor, limit, functools.partial(shown, call))
+    history = page(call, reports, cursor, limit, shown, account_id=call.member.id, key=key)
     return History(**dict(_shown(call, row)), **history)
 
 

@@ -11,6 +11,7 @@ from evx.plugins.audits.readiness import Readiness
 from evx.plugins.reports.site import Site
 from evx.plugins.service import tables
 from evx.plugins.service.api import experiments, interfaces, reports, traces
+from evx.plugins.service.evidence import arithmetic
 from evx.plugins.service.refusals import not_found
 from evx.plugins.service.web import saved
 from evx.plugins.service.web.visits import Visit, go, page
@@ -18,6 +19,7 @@ from evx.plugins.service.web.visits import Visit, go, page
 
 @page("GET /experiments/{id:uuid}")
 @page("GET /experiments/{id:uuid}/{name}")
+@arithmetic()
 def run(visit: Visit, id: str, name: str = "index") -> Response:
     with visit.call.reading() as db:
         row = visit.call.find(db, tables.experiments, id, "experiment")
@@ -52,6 +54,7 @@ def delete_run(visit: Visit, id: str) -> Response:
 
 
 @page("GET /interfaces/{id:uuid}")
+@arithmetic()
 def interface(visit: Visit, id: str) -> Response:
     found = interfaces.get_interface(visit.call, id)
     return visit.show(

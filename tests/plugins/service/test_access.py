@@ -91,7 +91,9 @@ def test_an_invitation_works_once_and_takes_over_no_account(service):
 def test_a_new_password_ends_every_session_and_token(on_sqlite):
     service, member = on_sqlite, on_sqlite.account()
     old = service.browser(member)
-    assert service.submit(service.browser(service.account(operator=True)), "/team", email=member.email).status_code == 409
+    assert (
+        service.submit(service.browser(service.account(operator=True)), "/team", email=member.email).status_code == 409
+    )
     link, spare = invited(service, email=member.email), invited(service, email=member.email)
     assert join(service, link, "ignored@example.com", "another long password").status_code == 303
     assert old.get("/tokens").status_code == 303 and service.api(member.token).get("/account").status_code == 401

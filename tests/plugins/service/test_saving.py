@@ -1,16 +1,24 @@
 import base64
+import contextlib
 import gzip
 import json
 import random
+import re
+import types
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from evx.core.codec import STORED
 from evx.core.errors import EvxError
 from evx.core.trial import Status
 from evx.plugins.packs.results import Attempt, Outcome, Snapshot
 from evx.plugins.packs.scoring import conclude
-from evx.plugins.service import evidence
+from evx.plugins.service import evidence, identity, tables
+from evx.plugins.service.api import paging
+from evx.plugins.service.database import Database, packed
+from evx.plugins.service.web.saved import SavedRun
 from tests.plugins.service.samples import (
     at_once,
     awaiting,
@@ -25,6 +33,7 @@ from tests.plugins.service.samples import (
     upload,
     uploads_of,
 )
+from tests.support.service import fresh_database
 
 JSON = {"Content-Type": "application/json"}
 REDACTION = {"redactors": {"tokens": "evals-ax 0.1.0"}, "replacements": {"github-token": 1}}
@@ -274,3 +283,41 @@ def test_telemetry_keeps_unknown_apart_from_zero_and_claims_no_outcome(one):
         assert refusal(one.post("/telemetry/batches", json={"events": [event(), bad]})) == (422, "request_invalid")
     assert refusal(one.post("/telemetry/batches", json={"events": [event(), event(id=kept["id"])]}))[0] == 409
     assert len(ok(one.get("/telemetry"))["items"]) == 1
+
+
+def test_a_page_reads_no_row_of_the_accounts_that_wrote_later(postgres):
+    with fresh_database(postgres) as url, (database := Database(url)).reading() as db:
+        database.migrate()
+        first, middle, last = sorted(identity.create_account(db, str(n), "", False, None) for n in range(3))
+        for id in (middle, last, first):
+            rows = f"SELECT '{id}', '{id}' || n, 0, '' FROM generate_series(1, 2000) n"
+            db.exec_driver_sql(f"INSERT INTO charges (account_id, id, created_at, status) {rows}")
+        db.exec_driver_sql("ANALYZE charges")
+        query = paging.before(tables.charges, {"account_id": middle}, 1 << 62).limit(51)
+        plan = db.exec_driver_sql(f"EXPLAIN ANALYZE {query.compile(db, compile_kwargs={'literal_binds': True})}")
+        assert not re.search("Rows Removed|Sort", said := "\n".join(plan.scalars())), said
+
+
+def places(value, path=()):
+    yield path
+    for key, each in (
+        value.items() if isinstance(value, dict) else enumerate(value[:1]) if isinstance(value, list) else ()
+    ):
+        yield from places(each, (*path, key))
+
+
+@given(st.data(), st.sampled_from([None, True, 0, -1, 10**400, 1e308, "", "\0\ud800{x}", [], [0], {}, {"a": None}]))
+def test_whatever_is_edited_in_a_result_it_is_refused_or_can_be_shown(run, data, value):
+    result = place = result_of(run)
+    declared = result_of(run)["manifest"]
+    *parents, key = data.draw(st.sampled_from([path for path in places(result) if path and path[0] != "variants"]))
+    for parent in parents:
+        place = place[parent]
+    place[key] = value
+    with contextlib.suppress(EvxError):
+        kept = types.SimpleNamespace(
+            document=packed(result), files=packed(evidence.assess("experiment", declared, result).files)
+        )
+        with evidence.arithmetic():
+            site = SavedRun(types.SimpleNamespace(id="id", kind="experiment"), kept, {}).site
+            assert all(site.body(name) for name in site.names)
