@@ -14,7 +14,7 @@ from evx.plugins.demo.surfaces import notes
 from evx.plugins.testing import Say, Shell
 from tests.support import tools
 from tests.support.study import ANSWER_VERIFIER, Study, verdicts
-from tests.support.user import BIN
+from tests.support.user import BIN, write_files
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").iterdir())
@@ -91,6 +91,20 @@ def test_qwen_runs_the_shipped_pack_confined(user, model, bubblewrap):
         [trial] = user.json("pack", "run", "--pack", "notes", *agent)["trials"]
 
     assert trial["verdict"] == "passed"
+
+
+def test_qwen_runs_a_suite_of_two_turns(user, model):
+    model.script = lambda request: Say("Lisbon" if "I live in Lisbon." in request.text else "No idea.")
+    agent = f'Agent("qwen", base_url="{model.url}", scripted=True)'
+    files = {
+        "evals/memory.eval.py": 'def test(t):\n t.send("I live in Lisbon.")\n t.send("Where?").said("Lisbon")\n',
+        "experiments/q.py": f'from evx.plugins.suites import *\nexperiment = Experiment(agent={agent}, model="m1")\n',
+    }
+    write_files(user.folder, files)
+
+    done = user.run("suite", "run")
+
+    assert done.returncode == 0 and "Where?" in model.requests[-1].text, done.stdout + done.stderr
 
 
 def test_examples_and_scaffolds_are_short_and_use_only_documented_names():

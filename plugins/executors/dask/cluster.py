@@ -23,6 +23,7 @@ from evx.plugins.executors.dask.relay import Pipe, Relay, hold
 from evx.plugins.executors.remote.fleet import Fleet, Post
 
 _SAME_INSTALL = f"Install evx {__version__} with its dask extra on the scheduler and on every worker."
+_CONNECT_SECONDS = 15
 _NO_PAGES = {f"distributed.{node}.http.routes": list[str]() for node in ("scheduler", "worker")}
 
 
@@ -37,15 +38,16 @@ def reach(address: str | None) -> None:
 def connected(address: str | None, size: int) -> Iterator[Any]:
     """To the scheduler that is named, here or in Dask's configuration. Without one, to a cluster on this machine."""
     with contextlib.ExitStack() as stack:
-        log = logging.getLogger("distributed")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL)  # What matters of it comes back as an error or a lost worker.
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)  # What matters of it comes back as an error or a lost worker.
         target = _named(address) or stack.enter_context(_own_cluster(size))
         try:
-            client = stack.enter_context(contextlib.closing(distributed.Client(target, set_as_default=False)))
+            client = distributed.Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             message = f"No Dask scheduler could be reached at {target}: {clip(str(error), 300)}"
             raise EvxError("scheduler_unreachable", message, fix="Check the address, and that it runs.") from None
+        stack.callback(client.close)
         try:
             client.register_plugin(Relay())
         except Exception as error:
@@ -72,6 +74,7 @@ def _own_cluster(size: int) -> Iterator[Any]:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
+            preload=["import os\nos.setsid()"],  # Ctrl-C is for the driver, which ends the trials in good order.
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):

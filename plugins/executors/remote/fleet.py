@@ -144,6 +144,8 @@ class Fleet:
             future.set_exception(WorkerLost(post.name))
 
     def fail(self, error: Exception) -> None:
+        if isinstance(error, EvxError) and error.code != "verifier_unqualified":
+            error.fix = f"{error.fix or ''} Then: evx resume {shlex.quote(str(self.sitting.record.folder))}".lstrip()
         self._fault = self._fault or error
         self.sitting.report(None)
 
@@ -189,12 +191,12 @@ class Fleet:
         return max((post for post in self._posts if post.ready), key=lambda post: post.room, default=None)
 
     def _check(self) -> None:
-        if self._fault:
-            raise self._fault
         waited = 0 if self._posts else time.monotonic() - self._alone_since
         if waited > self._patience:
             message = f"No worker had a free thread within {self._patience:g} s."
-            raise EvxError("no_workers", message, fix=f"Start one, or set {PATIENCE} to more seconds.")
+            self.fail(EvxError("no_workers", message, fix=f"Start one, or set {PATIENCE} to more seconds."))
+        if self._fault:
+            raise self._fault
         if waited > _NOTICE_SECONDS and not self._noticed:
             self._noticed = True
             with contextlib.suppress(OSError):

@@ -4,15 +4,17 @@ import base64
 import collections
 import itertools
 import json
+import os
 
 import psutil
 import pytest
 
+from evx.core import Record
 from evx.plugins.testing.conformance import ExecutorConformance
 from tests.support.cluster import Cluster
 from tests.support.shop import CREATE, TOKEN, Desk, Shop
 from tests.support.study import verdicts
-from tests.support.user import wait_until
+from tests.support.user import wait_until, write_files
 
 KEY = "plum-orchard-under-snow"  # Nothing about its look gives it away.
 ENV = {"MODEL_KEY": KEY, "SHOP_TOKEN": TOKEN}
@@ -169,3 +171,44 @@ def test_the_name_alone_starts_a_cluster_that_listens_on_loopback_only(study, us
     assert verdicts(json.loads(printed)) == {"passed", "failed"} and listening == {"127.0.0.1"}
     assert "distributed" not in complaints
     wait_until(lambda: gone(processes))
+
+
+EVAL = """\
+import pathlib
+
+def test(t):
+    turn = t.send("Who is it?")
+    turn.said((pathlib.Path(__file__).parents[2] / "expected.txt").read_text())
+"""
+EXPERIMENT = """\
+import os
+from evx.plugins.suites import Agent, Experiment
+
+def agent(prompt, request):
+    with open(request.workspace.parent / "home/visits", "a+") as visits:
+        visits.write("x")
+        return f"{os.environ['WORKER']} had visit {visits.tell()}"
+
+experiment = Experiment(agent=Agent(agent, scripted=True), max_concurrency=4)
+"""
+
+
+def test_a_suites_group_stays_on_one_worker_and_its_results_are_carried(user, cluster):
+    group = 'from evx.plugins.suites import Group\ngroup = Group(on_unavailable="stop-group")\n'
+    files = {"evx.config.py": "from evx.plugins.suites import Config\nconfig = Config()\n", "expected.txt": "had visit"}
+    files |= {f"evals/{folder}/{name}.eval.py": EVAL for folder in ("a", "b") for name in "123"}
+    files |= {"evals/a/eval_group.py": group, "experiments/all.py": EXPERIMENT}
+    write_files(user.folder, files)
+
+    def run():
+        status = user.run("suite", "run", "--executor", cluster.address).returncode
+        return status, Record.open(max(user.folder.glob(".evx/record/*/run.json"), key=os.path.getmtime).parent)
+
+    status, record = run()
+    trials = [record.run.trial(slot.id) for slot in record.run.plan.slots if slot.lane]
+    said = [json.loads(record.store.read(each.artifact("trace.json").sha256))["answer"].split() for each in trials]
+    assert status == 0 and [words[-1] for words in said] == ["1", "2", "3"] and len({words[0] for words in said}) == 1
+
+    assert all(tries[-1].origin for tries in run()[1].run.tries.values())
+    write_files(user.folder, {"expected.txt": "something else"})
+    assert run()[0] == 1

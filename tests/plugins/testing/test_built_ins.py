@@ -184,6 +184,20 @@ class TestVerifierDecision(kit.VerifierConformance):
         return Subject(trace=Trace(answer="Done.", events=(Event(kind="tool", tool="rm", input={}, output=""),)))
 
 
+class TestVerifierAssertion(kit.VerifierConformance):
+    """It is given a measurement, not the work."""
+
+    name = "assertion"
+
+    def solved(self, workspace):
+        self.options = {"score": 0.9, "threshold": 0.5}
+        return Subject(trace=Trace())
+
+    def unsolved(self, workspace):
+        self.options = {"score": 0.4, "threshold": 0.5}
+        return Subject(trace=Trace())
+
+
 PACK = {"name": "shop", "base_url": "http://product.invalid", "tasks": [CREATE]}
 
 
@@ -232,9 +246,21 @@ class TestJobPackGeneration(kit.JobConformance):
         return folder / "run"
 
 
+class TestJobSuite(kit.JobConformance):
+    name = "suite"
+
+    @classmethod
+    def run(cls, folder):
+        user = User(folder)
+        user.json("suite", "init", "--example")
+        user.run("suite", "run")
+        return next(folder.glob(".evx/record/*/run.json")).parent
+
+
 def test_no_built_in_is_left_out():
     classes = [each for name, each in globals().items() if name.startswith("Test")]
     tested = {(each.kind, each.name) for each in classes} | {("executor", "dask")}
     tested |= {("backend", name) for name in ("https", "laya", "local")}  # `http` with TLS, and two that load a model.
+    tested |= {("harness", name) for name in ("function", "http")}  # They stand for agents that a suite calls itself.
     installed = {(kind, name) for kind in registry.KINDS if kind != "sandbox" for name in registry.names(kind)}
     assert installed <= tested
