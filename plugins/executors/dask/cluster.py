@@ -41,11 +41,12 @@ def connected(address: str | None, size: int) -> Iterator[Any]:
         for log in map(logging.getLogger, ("distributed", "distributed.client")):
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)  # What matters of it comes back as an error or a lost worker.
-        target = _named(address) or stack.enter_context(_own_cluster(size))
+        target = _named(address)
         try:
+            target = target or stack.enter_context(_own_cluster(size))
             client = distributed.Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            message = f"No Dask scheduler could be reached at {target}: {clip(str(error), 300)}"
+            message = f"No Dask scheduler could be reached at {target or 'this machine'}: {clip(str(error), 300)}"
             raise EvxError("scheduler_unreachable", message, fix="Check the address, and that it runs.") from None
         stack.callback(client.close)
         try:
@@ -74,7 +75,7 @@ def _own_cluster(size: int) -> Iterator[Any]:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
-            preload=["import os\nos.setsid()"],  # Ctrl-C is for the driver, which ends the trials in good order.
+            preload=["import os\nos.setpgid(0, 0)"],  # Ctrl-C is for the driver, which ends the trials in good order.
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):

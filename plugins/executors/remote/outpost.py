@@ -105,6 +105,7 @@ class Cache(Store):
 class Outpost:
     def __init__(self, link: Link, brief: Brief) -> None:
         self.link, self.brief, self.watch = link, brief, sightings.Watch()
+        self._learning = threading.Lock()
 
     def serve(self) -> None:
         with self._opened() as workshop, ThreadPoolExecutor(2 * self.brief.size, "evx-trial") as pool:
@@ -147,7 +148,8 @@ class Outpost:
         self.link.channel.send(line)
 
     def _see(self, value: object) -> None:
-        self.watch.learn(known_values(self.brief.plan, renewed=True))
+        with self._learning:  # No trial is reported while a secret in its evidence is still being sought.
+            self.watch.learn(known_values(self.brief.plan, renewed=True))
         self.watch.see(to_line(value))
 
     def _work(self, workshop: Workshop, order: Order) -> None:
