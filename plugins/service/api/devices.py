@@ -26,7 +26,7 @@ _Word = Annotated[str, pydantic.StringConstraints(pattern=r"^[\w :.-]{0,200}$"),
 
 
 class DeviceRequest(pydantic.BaseModel):
-    client_id: _Word = about("Always evx.")
+    client_id: _Word = about("Always evx.", example=CLIENT)
     scope: _Word = about("Either read, or read write.", "read write")
     name: Label = about("The name of the token, such as that of the host.", "Command line")
 
@@ -41,9 +41,9 @@ class DeviceCodes(pydantic.BaseModel):
 
 
 class Poll(pydantic.BaseModel):
-    client_id: _Word = about("Always evx.")
+    client_id: _Word = about("Always evx.", example=CLIENT)
     grant_type: Annotated[str, pydantic.Field(pattern="^[ !#-\\[\\]-~]{0,200}$")] = about(
-        rfc8628.DEVICE_CODE_GRANT_TYPE
+        "Always that of the device grant.", example=rfc8628.DEVICE_CODE_GRANT_TYPE
     )
     device_code: _Word = about("The device_code that began this login.")
 

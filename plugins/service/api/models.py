@@ -35,8 +35,8 @@ PathId = Annotated[
 ]
 
 
-def about(description: str, default: Any = ...) -> Any:
-    return Field(default, description=description)
+def about(description: str, default: Any = ..., *, example: object = None) -> Any:
+    return Field(default, description=description, examples=None if example is None else [example])
 
 
 def one_line(text: str) -> str:

@@ -52,7 +52,9 @@ class WholeReport(Report):
 
 
 class AuditRequest(Body):
-    url: Annotated[str, StringConstraints(max_length=8000)] = about("The page to audit, as an http or https URL.")
+    url: Annotated[str, StringConstraints(max_length=8000)] = about(
+        "The page to audit, as an http or https URL.", example="https://docs.example/"
+    )
     request_id: Id = about("A UUID of your choice, which makes a retry safe. It stays private.")
     compare_to: Id | None = about("The id of a completed report of yours to compare with.", None)
 
