@@ -33,8 +33,10 @@ def test_two_clicks_lead_from_the_matrix_to_a_failed_trials_failing_call(browser
         headline = page.locator("h1:visible").inner_text()
         assert ("通过了 2 次" if options else "Agents passed 2 of 12 trials on notes") in headline and flaws(page) == []
         page.locator("a.tile", has_text="api").click()
+        page.wait_for_url(re.compile("cell-1"))
         assert flaws(page) == []
         page.get_by_role("link", name="add-note", exact=True).first.click()
+        page.wait_for_url(re.compile("trial-1"))
 
         failing = page.locator(".failing:visible")
         assert "$NOTES_URL/note/new" in failing.inner_text() and "not found" in failing.inner_text()
@@ -52,6 +54,7 @@ def test_the_keyboard_search_and_both_switches(browser, sites):
             page.keyboard.press(key)
         page.wait_for_url("**/*cell-1.html")
         page.get_by_role("link", name="add-note", exact=True).first.press("Enter")
+        page.wait_for_url(re.compile("trial-1"))
         page.get_by_role("searchbox").fill("NOT FOUND")
         assert page.locator(".step:visible").count() == 1 < page.locator(".step").count()
 
@@ -70,6 +73,7 @@ def test_an_experiment_has_its_plots_and_pairs_side_by_side(browser, sites):
         assert page.locator("h1").inner_text().startswith("The change helps") and flaws(page) == []
         assert page.locator("svg.plot").count() == 3
         page.get_by_role("link", name="Pair 1").click()
+        page.wait_for_url("**/*pair-1.html")
 
         left, right = page.locator(".sides > section").all()
         assert "The transcripts part at step 2." in page.inner_text("main") and flaws(page) == []
