@@ -20,11 +20,13 @@ from evx.plugins.experiments import validation
 from evx.plugins.experiments.analysis import analyse
 from evx.plugins.experiments.manifest import as_manifest
 from evx.plugins.packs import scoring
+from evx.plugins.suites.result import Result as SuiteResult
 
 T = TypeVar("T")
 EXPERIMENT = "experiment"
 _MASK = re.compile(rf"\[REDACTED:[\w.-]+\]|{re.escape(OMITTED)}")
 _RESULT = Path("result")
+_OWN_SCHEMAS = ("evx.result/", "evx.pack-result/", "evx.suite-result/")
 
 
 @attrs.frozen(kw_only=True)
@@ -54,7 +56,11 @@ def assess(kind: str, manifest: dict[str, Any], data: dict[str, Any]) -> Assessm
         return _experiment(manifest, data)
     if kind == "pack":
         return _pack(typed(data, scoring.Result, "result", validation.INVALID))
-    if not isinstance(data.get("schema"), str) or data["schema"].startswith(("evx.result/", "evx.pack-result/")):
+    if kind == "suite":
+        suite = typed(data, SuiteResult, "result", validation.INVALID)
+        _counts(suite)
+        return Assessment(scripted=suite.scripted)
+    if not isinstance(data.get("schema"), str) or data["schema"].startswith(_OWN_SCHEMAS):
         raise invalid(_RESULT, validation.INVALID, [f"schema must name the format of a {kind} result"])
     return Assessment(scripted=data["scripted"] if isinstance(data.get("scripted"), bool) else None)
 
@@ -79,11 +85,18 @@ def _experiment(manifest: dict[str, Any], data: dict[str, Any]) -> Assessment:
     )
 
 
-def _pack(result: scoring.Result) -> Assessment:
+def _counts(result: scoring.Result | SuiteResult) -> collections.Counter[Status]:
     counts = collections.Counter(row.verdict for row in result.trials)
-    gate = scoring.gate(counts, result.gate.min_pass_rate, result.blocked)
-    if result.counts != {str(status): counts[status] for status in Status} or gate.passed != result.gate.passed:
-        raise invalid(_RESULT, validation.INVALID, ["counts and gate do not follow from the trials."])
+    if result.counts != {str(status): counts[status] for status in Status}:
+        raise invalid(_RESULT, validation.INVALID, ["counts do not follow from the trials."])
+    return counts
+
+
+def _pack(result: scoring.Result) -> Assessment:
+    with arithmetic():
+        gate = scoring.gate(_counts(result), result.gate.min_pass_rate, result.blocked)
+    if gate.passed != result.gate.passed:
+        raise invalid(_RESULT, validation.INVALID, ["gate does not follow from the trials."])
     scripted = result.scripted or any(row.scripted for row in result.trials)
     return Assessment(outcome="passed" if gate.passed else "failed", scripted=scripted)
 

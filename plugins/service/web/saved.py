@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from evx.core.codec import STORED, ShapeError
 from evx.core.kit.report import Gap, Phrase, Reading, Report, Row, Table, locator, phrase
 from evx.core.trace import Trace, Usage
-from evx.core.trial import Artifact, Status
+from evx.core.trial import Artifact, Ending, Status
 from evx.plugins.experiments import reporting
 from evx.plugins.experiments.result import Result
 from evx.plugins.inspection import report as inspection
@@ -33,9 +33,13 @@ class _Trial:
 
     id: str
     verdict: Status
+    locator: str = ""
     task: str = ""
+    eval: str = ""  # A suite's word for a task, as `attempt` is for a repeat.
     reason: str = ""
-    repeat: int = 1
+    ending: Ending | None = None
+    repeat: int | None = None
+    attempt: int = 1
     agent: str | None = None
     experiment: str | None = None
     harness: str | None = None
@@ -46,13 +50,12 @@ class _Trial:
     scripted: bool | None = None
     score: float | None = None
     seconds: float | None = None
-    usage: Usage = Usage()
+    usage: Usage | None = None
     oracle_results: tuple[OracleResult, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
 class _AnyResult:
-    run_id: str = ""
     scripted: bool = False
     trials: tuple[_Trial, ...] = ()
 
@@ -94,12 +97,15 @@ class SavedRun:
         checks = [
             (each.type, Status.PASSED if each.passed else Status.FAILED, each.detail) for each in trial.oracle_results
         ]
-        same = ("verdict", "reason", "repeat", "difficulty", "model", "score", "seconds", "usage")
+        same = ("verdict", "reason", "ending", "difficulty", "model", "score", "seconds")
         return Row(
             **{name: getattr(trial, name) for name in same},
-            id=locator(result.run_id, trial.id) if result.run_id else locator(id, str(number)),
+            id=trial.locator or locator(id, str(number)),
             slot_id=trial.id,
-            task=trial.task or trial.id,
+            task=trial.task or trial.eval or trial.id,
+            repeat=trial.repeat or trial.attempt,
+            spare=trial.ending is Ending.UNNEEDED,
+            usage=trial.usage or Usage(),
             agent=trial.experiment or trial.agent or agent or "agent",
             column=trial.surface,
             scripted=result.scripted if trial.scripted is None else trial.scripted,

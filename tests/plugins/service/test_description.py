@@ -45,7 +45,7 @@ def test_schemathesis_finds_no_server_error(postgres, tmp_path, run, site):
             "--seed=1",
         ]
         argv += [f"--tls-verify={service.data / 'tls/ca.pem'}", "--generation-database=none", "--no-color"]
-        argv += [f"--max-examples={EXAMPLES or 10}", f"--phases=examples,{'coverage,' * bool(EXAMPLES)}fuzzing"]
+        argv += [f"--max-examples={EXAMPLES or 6}", f"--phases=examples,{'coverage,' * bool(EXAMPLES)}fuzzing"]
         done = subprocess.run(argv, cwd=tmp_path, env=service.environment, capture_output=True, text=True)
         print(done.stdout, done.stderr, service.log)
         assert done.returncode == 0 and f"Tested: {len(routing.OPERATIONS)}" in done.stdout

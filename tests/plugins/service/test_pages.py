@@ -1,31 +1,34 @@
-"""The web app in Chromium. Set EVX_SCREENSHOTS to a folder to keep a picture of every page."""
+"""The web app in Chromium. Set EVX_SCREENSHOTS to a folder to picture every page, and to run axe-core on each."""
 
 import json
 import os
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from evx.core.codec import STORED
 from evx.core.trace import Event, Trace
 from evx.plugins.packs.results import Attempt, Blocked, OracleResult, Outcome, Snapshot
 from evx.plugins.packs.scoring import conclude
 from tests.plugins.service.samples import awaiting, finished, furnish, new_id, ok, result_of, sha256, upload
-from tests.support import tools
+from tests.support import browser as browsers
 
 MARKUP = '<img src=x onerror="document.title=1">'
+PHONE, DESK = {"width": 390, "height": 700}, {"width": 1200, "height": 700}
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=tools.program("chromium"))
+    with browsers.chromium() as started:
+        yield started
 
 
 @pytest.fixture
 def tab(chromium, on_sqlite):
-    with chromium.new_context(base_url=on_sqlite.origin, ignore_https_errors=True, locale="en") as context:
+    with chromium.new_context(
+        base_url=on_sqlite.origin, ignore_https_errors=True, locale="en", viewport=PHONE
+    ) as context:
         page, faults = context.new_page(), []
         page.on(
             "console", lambda said: said.type == "error" and "status of 4" not in said.text and faults.append(said.text)
@@ -39,11 +42,13 @@ def tab(chromium, on_sqlite):
 
 def look(tab, name):
     """It fits a phone, and holds no element that someone's text made."""
-    for width in (390, 1200):
-        tab.set_viewport_size({"width": width, "height": 700})
-        assert tab.evaluate("[document.documentElement.scrollWidth, document.images.length]") == [width, 0], name
-        if folder := os.environ.get("EVX_SCREENSHOTS"):
-            tab.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
+    assert tab.evaluate("[document.documentElement.scrollWidth, document.images.length]") == [PHONE["width"], 0], name
+    folder = os.environ.get("EVX_SCREENSHOTS")
+    if folder or name == "tokens":
+        assert browsers.flaws(tab) == [], name
+    for size in (DESK, PHONE) if folder else ():
+        tab.set_viewport_size(size)
+        tab.screenshot(path=Path(folder, f"{name}-{size['width']}.png"), full_page=True)
 
 
 def sign_in(tab, member, path):

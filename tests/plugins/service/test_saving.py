@@ -160,8 +160,28 @@ def test_the_gate_of_a_pack_is_computed_again():
     )
     assert evidence.assess("pack", {}, result).outcome == "failed"
     result["gate"]["passed"] = True
-    with pytest.raises(EvxError, match="do not follow"):
+    with pytest.raises(EvxError, match="gate does not follow"):
         evidence.assess("pack", {}, result)
+
+
+def test_a_suite_is_counted_again_and_shown_by_its_own_locators():
+    entry = {"experiment": "codex", "eval": "greet", "reason": "", "score": None, "origin": None, "seconds": None}
+    entry |= {"usage": None, "artifacts": []}
+    trials = [
+        entry | {"id": "a", "locator": "@1A", "attempt": 1, "verdict": "passed", "ending": "finished"},
+        entry | {"id": "b", "locator": "@1B", "attempt": 2, "verdict": "skipped", "ending": "unneeded"},
+    ]
+    result = {"schema": "evx.suite-result/v1", "runId": "r", "name": "n", "scripted": True, "strict": False}
+    result |= {"counts": {"passed": 1, "failed": 0, "errored": 0, "skipped": 1}, "trials": trials}
+    assert evidence.assess("suite", {}, result).scripted
+    kept = types.SimpleNamespace(document=packed(result), files=packed([]))
+    rows = SavedRun(types.SimpleNamespace(id="id", kind="suite", name="n"), kept, {}).site.report.rows
+    assert [(row.id, row.task, row.repeat, row.spare) for row in rows] == [
+        ("@1A", "greet", 1, False),
+        ("@1B", "greet", 2, True),
+    ]
+    with pytest.raises(EvxError, match="counts do not follow"):
+        evidence.assess("suite", {}, result | {"trials": trials[:1]})
 
 
 def test_an_experiment_cannot_dodge_validation_as_another_kind(run):

@@ -4,15 +4,18 @@ import signal
 import ssl
 import subprocess
 import sys
+from pathlib import Path
 
+import attrs
 import httpx
 import pytest
 import trustme
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from evx.core.codec import camel
 from evx.core.errors import EvxError
-from evx.plugins.service import certificates, cli, settings, tables
+from evx.plugins.service import certificates, cli, refusals, settings, tables
 from evx.plugins.service.database import Database
 from tests.plugins.service.samples import at_once, ok, refusal
 from tests.support.servers import free_port
@@ -129,6 +132,9 @@ def test_bad_settings_name_their_cause(act, said):
 def test_help_and_local_commands_load_no_library_of_the_service(user):
     script = """
 import sys
+from pathlib import Path
+
+import attrs
 from evx.core.main import main
 for line in ("--help", "serve --help", "experiment init study", "audit --offline", "plugins"):
     sys.argv[1:] = line.split()
@@ -137,3 +143,9 @@ print({name.partition(".")[0] for name in sys.modules} & set(LIBRARIES))
 """.replace("LIBRARIES", repr((*cli._LIBRARIES, "starlette")))
     done = subprocess.run([sys.executable, "-c", script], cwd=user.folder, env=user.env, capture_output=True, text=True)
     assert done.stdout.endswith("set()\n"), done.stdout[-200:] + done.stderr[-2000:]
+
+
+def test_the_docs_name_every_limit_and_every_code_of_the_api():
+    docs = "".join(path.read_text() for path in Path(__file__).parents[3].glob("docs/service*.md"))
+    codes = set(refusals.STATUS) - {"login_failed", "operator_required", "cross_site"}  # Only pages have these.
+    assert [name for name in (*map(camel, attrs.fields_dict(settings.Limits)), *codes) if f"`{name}`" not in docs] == []
