@@ -12,9 +12,9 @@ else:
         from importlib import import_module
         from importlib.util import find_spec
 
-        if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
+        if name == "__all__" or not (name.startswith("_") or find_spec(f"{__name__}.{name}")):
             api = import_module(f"{__name__}.api")
-            if name in api.__all__:
+            if name in ("__all__", *api.__all__):
                 return getattr(api, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from evx.core.kit.redaction import Redaction
 from evx.core.screening.masking import Withheld
+from tests.benchmarks.timing import target
 from tests.support import tools
 from tests.support.secrets import SPELLINGS, noise, recognisable, survives
 
@@ -107,6 +108,9 @@ def main(data):
     print(f"  evx     {size / ours:6.1f} MB/s, {found(plants, clean)}")
     print(f"  jevals  {size / theirs:6.1f} MB/s, {found(plants, their_text)}")
     print(f"  ratio   {theirs / ours:6.1f}; evx takes {first - ours:.2f} s more the first time, to compile patterns")
+    hits = found(plants, clean).partition(" found")[0]
+    holds = theirs / ours >= 10 and hits == f"{len(plants)} of {len(plants)}"
+    target("Redaction", "10x jevals, and every secret", f"{theirs / ours:.1f}x, {hits}", holds)
 
     print("Growth")
     for copies in (round(10 / size), round(100 / size) + 1):

@@ -1,5 +1,6 @@
 import asyncio
 import random
+from pathlib import Path
 
 import pytest
 from scipy import stats
@@ -161,3 +162,11 @@ def test_a_threshold_that_is_recommended_keeps_the_budget():
     assert found[0].figures["best"]["holdout"]["bad"] == 125 and found[0].figures["auroc"] == pytest.approx(
         0.95, abs=0.03
     )
+
+
+def test_the_manuals_python_runs(capsys):
+    page = (Path(__file__).parents[3] / "docs/judge-gates.md").read_text()
+
+    exec(page.partition("```python\n")[2].partition("```")[0], {})
+
+    assert "modify Mail <EMAIL_ADDRESS>.\nHeld: tool_call_risk: escalate" in capsys.readouterr().out
