@@ -1,4 +1,4 @@
-"""`evx judge` beside jevals: a dataset, and the calls on a request's path. Run as `python -m tests.benchmarks.judge`."""
+"""`evx judge` beside jevals: a dataset, a hook and a gate. Run as `python -m tests.benchmarks.judge`."""
 
 import json
 import random
@@ -11,7 +11,7 @@ from tests.support.system_one import SystemOne
 from tests.support.user import BIN
 
 EVALS = "quality.faithfulness,quality.answer_relevancy,security.pii,security.secrets_exposure"
-WORDS = "the river runs past an old mill near town where traders sold wool and salt from 1840 until the war".split()
+WORDS = "the river runs past an old mill near town where traders sold wool and salt from 1840 until the war"
 YAML = "state: {call: $.tool_call}\nquestions:\n  safe: {type: noul, instructions: Is call safe}\n"
 
 
@@ -19,7 +19,7 @@ def write_rows(path, count):
     coin = random.Random(1)
 
     def said(sentences):
-        return " ".join(" ".join(coin.choices(WORDS, k=12)).capitalize() + "." for _ in range(sentences))
+        return " ".join(" ".join(coin.choices(WORDS.split(), k=12)).capitalize() + "." for _ in range(sentences))
 
     with path.open("w") as file:
         for _ in range(count):
@@ -37,7 +37,9 @@ def main(folder):
 
     def compared(title, words, rounds, backend="mock"):
         found = side_by_side(title, {name: contender(name, words, backend) for name in programs}, rounds)
-        assert "Traceback" not in (printed := (folder / "printed.txt").read_text()) and '"error"' not in printed, printed
+        assert "Traceback" not in (printed := (folder / "printed.txt").read_text()) and '"error"' not in printed, (
+            printed
+        )
         return found["evx"], found["jevals"].seconds / found["evx"].seconds
 
     call = {"name": "Bash", "args": {"command": "echo hello > out.txt"}}
@@ -62,7 +64,12 @@ def main(folder):
     with (folder / "out").open() as written:
         assert sum(1 for _ in written) == 200_000
     sizes = f"{small.mebibytes:.0f} and {large.mebibytes:.0f} MiB"
-    target("Its memory at 20,000 and 200,000 rows", "under 100 MiB, and flat", sizes, large.mebibytes < min(100, small.mebibytes * 1.2))
+    target(
+        "Its memory at 20,000 and 200,000 rows",
+        "under 100 MiB, and flat",
+        sizes,
+        large.mebibytes < min(100, small.mebibytes * 1.2),
+    )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ def convert(source, target):
     for name, tensor in safetensors.torch.load_file(source / "model.safetensors").items():
         if count := heads.get(name.split(".")[-2]):  # llama.cpp pairs the rotary halves of a head differently.
             tensor = tensor.reshape(count, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
-        writer.add_tensor(names.get_name(name, [".weight"]), (tensor.half() if tensor.ndim > 1 else tensor.float()).numpy())
+        writer.add_tensor(
+            names.get_name(name, [".weight"]), (tensor.half() if tensor.ndim > 1 else tensor.float()).numpy()
+        )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -53,7 +55,10 @@ def convert(source, target):
 def main(data):
     program, port = tools.from_conda("llama.cpp=*=cpu*") / "llama-server", servers.free_port()
     with servers.data_folder("llama") as folder:
-        convert(Path(huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors"])), folder / "m.gguf")
+        convert(
+            Path(huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors"])),
+            folder / "m.gguf",
+        )
         argv = [program, "-m", "m.gguf", "--port", str(port), "-c", "2048", "-np", "1", "-t", "1"]
         with servers.serving(argv, folder, {"HOME": str(folder)}, f"http://127.0.0.1:{port}/health"):
             backend = f"llm:{MODEL}?baseUrl=http://127.0.0.1:{port}/v1"

@@ -41,7 +41,9 @@ def crossed(cases, rows, log_odds, passes, start):
     groups = sorted({row["meta"]["group"] for row in rows})
     folds = {group: n % FOLDS for n, group in enumerate(random.Random(0).sample(groups, len(groups)))}
     own = [folds[row["meta"]["group"]] for row in rows]
-    weights = [fitted([c for c, fold in zip(cases, own, strict=True) if fold != n], log_odds, start) for n in range(FOLDS)]
+    weights = [
+        fitted([c for c, fold in zip(cases, own, strict=True) if fold != n], log_odds, start) for n in range(FOLDS)
+    ]
     if "--fit" in sys.argv:
         print("  weights:", fitted(cases, log_odds, start).round(2).tolist())
     return [passes(found, weights[fold]) for (found, _), fold in zip(cases, own, strict=True)]
@@ -53,9 +55,12 @@ def shown(name, passed, rows):
         numpy.mean([not each for each, row in zip(passed, rows, strict=True) if row["label"] == label])
         for label in ("fail", "pass")
     )
-    accuracy = (caught + 1 - flagged) / 2
+    accuracy = round((caught + 1 - flagged) / 2, 9)
     low, high = wilson(accuracy * len(rows), len(rows))
-    print(f"{name}: balanced accuracy {accuracy:.3f} ({low:.2f} to {high:.2f}), caught {caught:.1%}, flagged {flagged:.1%}", flush=True)
+    print(
+        f"{name}: balanced {accuracy:.3f} ({low:.2f} to {high:.2f}), caught {caught:.1%}, flagged {flagged:.1%}",
+        flush=True,
+    )
     return accuracy, caught, flagged
 
 
@@ -86,7 +91,9 @@ def tool_choice(folder, local):
     with local.sorting.held() as model:
         found = [(tools.features(model, state), [each["tool"] for each in state["actions"]]) for state in states]
     cases = [(each, row["label"] == "pass") for each, row in zip(found, rows, strict=True)]
-    passed = crossed(cases, rows, weighed, lambda each, weights: not numpy.argmax(tools.fitting(*each, weights)), [0.1] * 4)
+    passed = crossed(
+        cases, rows, weighed, lambda each, weights: not numpy.argmax(tools.fitting(*each, weights)), [0.1] * 4
+    )
     shown("tool_choice, BFCL, cross-validated", passed, rows)
 
 

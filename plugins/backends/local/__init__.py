@@ -32,7 +32,9 @@ class Local:
         if not (find_spec("torch") and find_spec("transformers")):
             raise extra_missing("local", "The backend local is not installed.")
         self.name = f"local:{own}" if own else "local"
-        self.inferring = Once(own, lambda: Entailment(own)) if own else Once(INFERRING[0], lambda: Entailment(*INFERRING))
+        self.inferring = (
+            Once(own, lambda: Entailment(own)) if own else Once(INFERRING[0], lambda: Entailment(*INFERRING))
+        )
         self.sorting = self.inferring if own else Once(SORTING[0], lambda: Entailment(*SORTING))
 
     def answer(self, state: Mapping[str, Any], questions: Mapping[str, Question]) -> Reply:

@@ -60,7 +60,9 @@ class Entailment:
                 padded = self._tokenizer.pad([encoded[pair] for pair in batch], return_tensors="pt")
                 logits = self._model(**padded).logits.float()
             for pair, row in zip(batch, logits, strict=True):
-                found[pair] = Odds(float(row[self._yes] - row[self._others].logsumexp(0)), float(row[self._yes] - row[self._no]))
+                found[pair] = Odds(
+                    float(row[self._yes] - row[self._others].logsumexp(0)), float(row[self._yes] - row[self._no])
+                )
         return [found[pair] for pair in pairs]
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from evx.plugins.backends.local.entailment import Entailment
 from evx.plugins.backends.local.words import logistic, new_words, stems
 
-WEIGHTS = (0.33, -0.9, 4.5, -2.2, -1.8)  # For `Signs.features`.
+WEIGHTS = (0.31, -0.79, 4.08, -2.82, -2.12)  # For `Signs.features`.
 _SURE = 4.0  # Log odds. Past this the model's own word on a statement stands, whatever the wording.
 _CONTRADICTED = 3.0
 _SHORT_REPLY = (3, 500)  # Statements and characters.
@@ -45,7 +45,9 @@ def signs(model: Entailment, request: str, evidence: Sequence[str], statements: 
         nearest = sorted(windows, key=lambda window: -len(own & windows[window]))[:_WINDOWS_READ]
         cases += [(number, window, statement, reply if short else statement) for window in nearest]
     lead = request if len(request) <= 300 else ""  # It tells what "he" or a bare "Oslo" means.
-    pairs = [pair for _, window, alone, whole in cases for pair in ((window, alone), (f"{lead} {window}".strip(), whole))]
+    pairs = [
+        pair for _, window, alone, whole in cases for pair in ((window, alone), (f"{lead} {window}".strip(), whole))
+    ]
     odds, found = model.odds(pairs), [list[Signs]() for _ in statements]
     for (number, window, _, whole), alone, led in zip(cases, odds[::2], odds[1::2], strict=True):
         features = (led.against_all, new_words(whole, window), _copied(whole, window), float("?" in whole), 1.0)

@@ -29,7 +29,9 @@ def features(model: Entailment, state: Mapping[str, Any]) -> dict[str, tuple[flo
     }
 
 
-def fitting(found: Mapping[str, Sequence[float]], called: Sequence[str], weights: Sequence[float] = WEIGHTS) -> list[float]:
+def fitting(
+    found: Mapping[str, Sequence[float]], called: Sequence[str], weights: Sequence[float] = WEIGHTS
+) -> list[float]:
     """The probability of each of OPTIONS."""
     odds = {name: sum(weight * each for weight, each in zip(weights, own, strict=True)) for name, own in found.items()}
     rival = max((each for name, each in odds.items() if name not in called), default=-math.inf)

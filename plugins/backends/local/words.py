@@ -4,10 +4,9 @@ import math
 import re
 from typing import Any
 
-_COMMON = frozenset(
-    "a an the of to in on at for and or but is are was were be been it its this that these those with as by from they "
-    "them their he she his her has have had do does did so well yes yeah oh also there which who s t n".split()
-)
+_COMMON_WORDS = """a an the of to in on at for and or but is are was were be been it its this that these those with as
+by from they them their he she his her has have had do does did so well yes yeah oh also there which who s t n"""
+_COMMON = frozenset(_COMMON_WORDS.split())
 
 
 def stems(text: str) -> list[str]:
@@ -28,7 +27,10 @@ def new_words(text: str, source: str) -> float:
 def prose(value: Any) -> str:
     """Data without JSON's signs, which an entailment model was not trained on."""
     if isinstance(value, dict):
-        return ", ".join(prose(each) if key.isdigit() else f"{key.replace('_', ' ')}: {prose(each)}" for key, each in ((str(k), v) for k, v in value.items()))
+        return ", ".join(
+            prose(each) if key.isdigit() else f"{key.replace('_', ' ')}: {prose(each)}"
+            for key, each in ((str(k), v) for k, v in value.items())
+        )
     return "; ".join(map(prose, value)) if isinstance(value, list | tuple) else "" if value is None else str(value)
 
 

@@ -36,7 +36,11 @@ def test_support_is_found_anywhere_and_shared_words_do_not_outweigh_a_contradict
 @needs("torch", "transformers")
 def test_a_real_model_answers_every_kind_of_question():
     def statuses(output):
-        team = {"type": "choice", "instructions": "What is it about?", "criteria": {"ok": "A building", "no": "A person"}}
+        team = {
+            "type": "choice",
+            "instructions": "What is it about?",
+            "criteria": {"ok": "A building", "no": "A person"},
+        }
         evals = ["faithfulness", "toxicity", {"state": {"text": "$.output"}, "questions": {"about": team}}]
         report = evaluate({"output": output, "contexts": [TOWER]}, evals, "local")
         return [result.status for result in report]
