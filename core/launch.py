@@ -62,6 +62,7 @@ class Provision:
     hosts: tuple[str, ...] = ()  # Each `host:port`, for a sandbox to let through.
     facts: Mapping[str, Any] = attrs.Factory(dict)  # Plain data for the checks. It is kept with the evidence.
     resume: str | None = None  # The `conversation` of an earlier turn's trace, to go on with.
+    used: Usage = Usage()  # In the earlier turns of that conversation.
 
 
 @attrs.frozen(kw_only=True)

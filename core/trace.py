@@ -30,6 +30,12 @@ class Usage:
             None if self.input_tokens is None or self.output_tokens is None else self.input_tokens + self.output_tokens
         )
 
+    def beyond(self, earlier: "Usage") -> "Usage":
+        """For a running total: what has been added since."""
+        pairs = zip(attrs.astuple(self), attrs.astuple(earlier), strict=True)
+        added: list[Any] = [None if now is None or now < (then or 0) else now - (then or 0) for now, then in pairs]
+        return Usage(**dict(zip(attrs.fields_dict(Usage), added, strict=True)))
+
     @classmethod
     def total(cls, parts: Iterable["Usage"]) -> "Usage":
         """Add up. A figure that any part lacks is unknown for the whole."""

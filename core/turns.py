@@ -68,7 +68,8 @@ def take_turn(stage: Stage, timeout: float) -> Outcome:
         trace = Trace(complete=False, outage=f"its stream could not be read: {describe(error)}")
     # An agent that got to its end has outlived whatever outage was seen.
     outage = seen.outage if exit.ending is not Ending.FINISHED or not trace.complete else None
-    usage = _reconciled(trace.usage, seen.usage)
+    running_total = stage.provision.resume and trace.complete and getattr(harness, "totals_conversation", False)
+    usage = _reconciled(trace.usage.beyond(stage.provision.used) if running_total else trace.usage, seen.usage)
     trace = attrs.evolve(
         trace,
         answer=well_formed(trace.answer),

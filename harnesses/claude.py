@@ -28,6 +28,7 @@ class Claude(AgentCli):
     package = "@anthropic-ai/claude-code"
     context = staticmethod(loads)
     hook_formats = FORMATS
+    totals_conversation = True  # The usage that a later turn reports includes the earlier ones'.
     skills_folder = ".claude/skills"
     efforts = ("low", "medium", "high", "xhigh", "max")
     inherited = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")

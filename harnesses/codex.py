@@ -41,6 +41,7 @@ class Codex(AgentCli):
     package = "@openai/codex"
     context = staticmethod(loads)
     hook_formats = FORMATS
+    totals_conversation = True  # The usage that a later turn reports includes the earlier ones'.
     hides_commands_unconfined = True  # Under its own sandbox, some commands that fail leave no event.
 
     def default_url(self, arm: Arm) -> str:

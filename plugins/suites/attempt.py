@@ -96,7 +96,7 @@ class Attempt(Scope):
     ) -> Assertion:
         """Run it in the sandbox. It ends with this code, and its stdout has this in it."""
         wanted = None if output is None else matcher(output, in_text=True)
-        expected = f"exit {exit_code}" + (f", and stdout {wanted.description}" if wanted else "")
+        expected = f"exit {exit_code}" + (f", and stdout {wanted.description}" if wanted is not None else "")
         fact = f"`{command if isinstance(command, str) else shlex.join(map(str, command))}`: {expected}"
         with self._bench.clock.phase(f"test/command {self._sheet.place().rpartition('/')[2]}"):
             done = self.sandbox.run(command, timeout=timeout)
@@ -104,7 +104,7 @@ class Attempt(Scope):
         last_words = "\n".join((done.stdout + done.stderr).splitlines()[-8:])
 
         def observe() -> bool | float:
-            return done.exit_code == exit_code and (wanted.measure(done.stdout) if wanted else True)
+            return done.exit_code == exit_code and (wanted.measure(done.stdout) if wanted is not None else True)
 
         return self._sheet.measure(fact, observe, expected, f"{ended}, {shown(last_words)}")
 

@@ -15,7 +15,7 @@ from evx.core import registry
 from evx.core.errors import describe, out_of_space
 from evx.core.launch import Stage
 from evx.core.text import clip, well_formed
-from evx.core.trace import Trace
+from evx.core.trace import Trace, Usage
 from evx.core.trial import Ending
 from evx.core.turns import Outcome, Stopwatch, take_turn
 from evx.plugins.suites import reads
@@ -134,7 +134,8 @@ class Bench:
                 file.unlink(missing_ok=True)
                 with file.open("x") as opened:
                     json.dump(thread.messages(prompt), opened)
-            provision = attrs.evolve(stage.provision, prompt=prompt, resume=resume, env=env)
+            used = Usage.total(each.trace.usage for each in thread.exchanges)
+            provision = attrs.evolve(stage.provision, prompt=prompt, resume=resume, used=used, env=env)
             own = attrs.evolve(stage, provision=provision, keep=lambda name, data: stage.keep(prefix + name, data))
             try:
                 outcome = take_turn(own, left)

@@ -51,7 +51,7 @@ def run(
         float | None, typer.Option(parser=_seconds, metavar="MS", help="For each attempt. 30s and 5m work too.")
     ] = None,
     budget: Annotated[float | None, typer.Option(parser=_dollars, metavar="USD", help="For each experiment.")] = None,
-    max_concurrency: Annotated[int | None, typer.Option(min=1, max=512, help="Attempts at once.")] = None,
+    max_concurrency: Annotated[int | None, typer.Option(min=1, max=4096, help="Attempts at once.")] = None,
     max_build_concurrency: Annotated[int, typer.Option(min=1, max=64, help="Images built at once.")] = 2,
     early_exit: Annotated[
         bool | None, typer.Option("--early-exit/--no-early-exit", help="Stop attempting an eval once it has passed.")

@@ -47,4 +47,4 @@ def one_of(*options: str) -> Validator:
 
 TEXT, FLAG, MAPPING = a(str, "text"), a(bool, "True or False"), a(dict, "a dict")
 SECONDS, ATTEMPTS = number(0.001, 604_800), number(1, 10_000, whole=True)
-CONCURRENCY, DOLLARS = number(1, 512, whole=True), number(0, 1_000_000)
+CONCURRENCY, DOLLARS = number(1, 4096, whole=True), number(0, 1_000_000)

@@ -9,6 +9,7 @@ import os
 import re
 import stat
 import sys
+import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import CodeType, FrameType
@@ -19,7 +20,9 @@ from evx.plugins.suites.sources import Sources
 Read = dict[str, str]  # The state of each path. That of a folder's listing ends in a slash.
 _STORES = {"STORE_GLOBAL", "STORE_SUBSCR", "STORE_ATTR", "setdefault", "update", "append", "extend"}
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "subprocess.Popen", "sqlite3.connect"})
-_NOT_DATA = re.compile(r"/(\.evx|\.git|\.env(\.[^/]*)?|(site|dist)-packages|node_modules)(/|$)|\.log$")
+_NOT_DATA = re.compile(
+    r"/(\.evx|\.git|\.env(\.[^/]*)?|(site|dist)-packages|node_modules|evx-[0-9a-f]{12}-\w+)(/|$)|\.log$"
+)
 _own: contextvars.ContextVar[Read | None] = contextvars.ContextVar("own", default=None)
 _paused = contextvars.ContextVar("paused", default=False)
 _watching: list["Reads"] = []
@@ -30,7 +33,8 @@ class Reads:
         self._sources = sources
         root = Path(sources.root)
         repository = (each for each in (root, *root.parents) if (each / ".git").exists() and each != Path.home())
-        self._area = f"{next(repository, root)}/"
+        area = next(repository, root)
+        self._area = f"{root if Path(tempfile.gettempdir()).resolve().is_relative_to(area) else area}/"
         self._shared: dict[str, Read] = {}  # By the file whose code holds what was read.
         self._keeps: dict[CodeType, bool] = {}
         self._written: set[str] = set()
@@ -95,7 +99,7 @@ class Reads:
             return
         if "/__pycache__/" in path:
             path = importlib.util.source_from_cache(path)
-        if path in self._written or (path in self._sources.files and _is_machinery(frame)):
+        if path in self._written or (path.endswith(".py") and _is_machinery(frame)):
             return
         if callers := list(self._callers(frame, listing)):
             name, own = self._sources.relative(path) + "/" * listing, _own.get()

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from evx.core import registry, sightings, workers
 from evx.core.errors import EvxError
 from evx.core.execution import Listener, Update, execute
 from evx.core.kit.redaction import Redaction
@@ -41,6 +42,10 @@ def record_root(project: Project, given: Path | None) -> Path:
 
 class Invocation:
     def __init__(self, project: Project, pairs: Sequence[Pair], options: Options, root: Path) -> None:
+        if options.keep_sandbox and hasattr(registry.get("executor", workers.chosen()[0]), "reach"):
+            raise EvxError(
+                "usage", "A worker's sandbox cannot be kept.", fix="Use --keep-sandbox with --executor local."
+            )
         self.id, self.started_at = secrets.token_hex(6), now()
         self.project, self.options, self.root = project, options, root
         self._identities = Identities(project)
@@ -49,7 +54,7 @@ class Invocation:
         self.tally = Tally(self.seats, self._history, options.strict)
         self.records: list[Record] = []
         self.admissions: list[Admission] = []
-        self._redaction: Redaction | None = None
+        self._redaction: tuple[object, Redaction] | None = None
 
     def run(self, listeners: Sequence[Listener] = (), register: Registrar | None = None) -> None:
         """Raises when it stops early. All that had ended is on record by then."""
@@ -62,11 +67,13 @@ class Invocation:
 
     @property
     def redaction(self) -> Redaction:
-        """It knows what the latest run does."""
-        if self._redaction is None:
-            plan = None if self.records else planning.outline(self.project, self.seats, self.options)
-            self._redaction = Redaction(plan=plan) if plan else Redaction.of(self.records[-1].folder)
-        return self._redaction
+        """It knows what the latest run does, which grows as workers report secrets of their own."""
+        folder = self.records[-1].folder if self.records else None
+        state = folder and (folder, (folder / sightings.FILE).stat().st_size)
+        if not self._redaction or self._redaction[0] != state:
+            plan = None if folder else planning.outline(self.project, self.seats, self.options)
+            self._redaction = state, Redaction(plan=plan) if plan else Redaction.of(folder)
+        return self._redaction[1]
 
     @property
     def succeeded(self) -> bool:
@@ -146,7 +153,7 @@ class Invocation:
         make_plan: Any = functools.partial(
             planning.make_plan, self.project, wave, self._identities, self.options, self.id
         )
-        with writers(self.root, alone=False), Record.drafting(self.root / id, make_plan) as record:
+        with writers(self.root, alone=False), Record.drafting(self.root / id, make_plan, id=id) as record:
             if lines := [Line(trial=self._stand_in(seat)) for seat in wave if not seat.runs]:
                 with record.writing():
                     for line in lines:
@@ -154,7 +161,6 @@ class Invocation:
             if register:
                 register(record, self.root / id)
         self.records.append(record)
-        self._redaction = None
         return record
 
     def _stand_in(self, seat: Seat) -> Trial:

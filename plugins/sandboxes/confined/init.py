@@ -25,7 +25,7 @@ def main(ports: str, argv: list[str]) -> None:
         env = dict(entry.split(b"=", 1) for entry in file.read().split(b"\0") if b"=" in entry)
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # With no handler, process 1 gets no signal from the agent.
     try:
-        agent = os.posix_spawnp(argv[0], argv, env, setsid=True, setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ))
+        agent = os.posix_spawnp(argv[0], argv, env, setpgroup=0, setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ))
     except OSError as error:
         sys.exit(f"{argv[0]} cannot be started in the sandbox: {error.strerror}")
     while (ended := os.wait())[0] != agent:

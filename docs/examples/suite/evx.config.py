@@ -1,0 +1,3 @@
+from evx.plugins.suites import Config
+
+config = Config(timeout_seconds=300)

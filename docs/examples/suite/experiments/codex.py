@@ -1,0 +1,5 @@
+from experiments._agents import equipped
+
+from evx.plugins.suites import Experiment
+
+experiment = Experiment(agent=equipped("codex"), attempts=3)
