@@ -94,9 +94,6 @@ class SavedRun:
 
     def _row(self, trial: _Trial, result: _AnyResult, id: str, number: int) -> Row:
         agent = " ".join(filter(None, (trial.harness, trial.model, trial.effort)))
-        checks = [
-            (each.type, Status.PASSED if each.passed else Status.FAILED, each.detail) for each in trial.oracle_results
-        ]
         same = ("verdict", "reason", "ending", "difficulty", "model", "score", "seconds")
         return Row(
             **{name: getattr(trial, name) for name in same},
@@ -109,10 +106,7 @@ class SavedRun:
             agent=trial.experiment or trial.agent or agent or "agent",
             column=trial.surface,
             scripted=result.scripted if trial.scripted is None else trial.scripted,
-            checks=tuple(
-                Reading(name=name, verdict=Status.ERRORED if name == "unmeasured" else verdict, detail=detail)
-                for name, verdict, detail in checks
-            ),
+            checks=_readings(trial),
             artifacts=tuple(self.files[trial.id].values()),
         )
 
@@ -145,6 +139,17 @@ def saved_run(database: Database, run: Any) -> SavedRun:
         result = db.execute(sa.select(tables.results).where(tables.results.c.experiment_id == run.id)).one()
         copies = db.execute(sa.select(tables.traces).where(tables.traces.c.experiment_id == run.id))
         return SavedRun(run, result, {copy.sha256: copy for copy in copies.all()})
+
+
+def _readings(trial: _Trial) -> tuple[Reading, ...]:
+    """A result that lists no checks still has their sum."""
+
+    def verdict(oracle: OracleResult) -> Status:
+        return Status.PASSED if oracle.passed else Status.ERRORED if oracle.type == "unmeasured" else Status.FAILED
+
+    listed = tuple(Reading(name=each.type, verdict=verdict(each), detail=each.detail) for each in trial.oracle_results)
+    judged = trial.ending in (None, Ending.FINISHED) and trial.verdict is not Status.SKIPPED
+    return listed or (Reading(name="all checks", verdict=trial.verdict, detail=trial.reason),) * judged
 
 
 def _with_gate(report: Report, result: scoring.Result) -> Report:

@@ -1,3 +1,4 @@
+import contextlib
 import random
 import threading
 import time
@@ -6,6 +7,9 @@ import httpx
 import pytest
 
 from evx.plugins.service import tables
+from evx.plugins.service.audits.queue import Workers
+from evx.plugins.service.calls import Service
+from evx.plugins.service.settings import Limits, Settings, networks_from
 from tests.plugins.service.conftest import HOME
 from tests.plugins.service.samples import ask_audit, at_once, finished, new_id, ok, refusal
 from tests.support.service import fresh_database, running_service
@@ -108,8 +112,8 @@ def test_the_trial_settles_only_a_completed_report_and_lasts_seven_days(service,
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_killed_service_loses_no_audit_and_a_retry_adds_none(database, request, tmp_path, site):
     chance, requests, confirmed = random.Random(database), [], {}
-    url = fresh_database(request.getfixturevalue("postgres")).__enter__() if database == "postgres" else None
-    with running_service(tmp_path, url, "--limit=waitingAudits=100") as service:
+    place = fresh_database(request.getfixturevalue("postgres")) if database == "postgres" else contextlib.nullcontext()
+    with place as url, running_service(tmp_path, url, "--limit=waitingAudits=100") as service:
         _, api = on_trial(service)
 
         def submit(id):
@@ -137,3 +141,25 @@ def test_a_killed_service_loses_no_audit_and_a_retry_adds_none(database, request
         assert sorted(each["id"] for each in ok(api.get("/reports"))["items"]) == sorted(confirmed.values())
         assert [each["status"] for each in ok(api.get("/billing/audits"))["items"]] == ["settled"] * len(requests)
         assert ok(api.get("/usage"))["auditsToday"] == len(requests)
+
+
+def test_a_stopping_worker_hands_its_audit_back_and_ten_interruptions_fail_it(tmp_path, site):
+    limits, networks = Limits(audit_workers=1, audit_lease_seconds=3600), networks_from(["127.0.0.1"])
+    service = Service(
+        Settings(origin="https://localhost", database=f"sqlite:///{tmp_path}/db", limits=limits, networks=networks)
+    )
+    service.database.migrate()
+    asked, released = held(site)
+    with service.database.writing() as db:
+        job = {"id": "a", "created_at": 0, "site": site.url, "key": "", "leased_until": 0}
+        db.execute(tables.reports.insert().values(status="queued", attempts=9, **job))
+
+    def report():
+        with service.database.reading() as db:
+            return db.execute(tables.reports.select()).one()
+
+    first, second = Workers(service), Workers(service)
+    first.start(), asked.wait(120), first.stop(), released.set()
+    assert (report().status, report().attempts, report().leased_until) == ("running", 10, 0)
+    second.start(), wait_until(lambda: report().finished_at), second.stop()
+    assert report().error["code"] == "audit_interrupted"
