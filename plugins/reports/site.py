@@ -48,7 +48,7 @@ class Site:
         self.overview = overview_of(report, traces or (lambda row: details(row).trace))
         self.rows = {row.id: row for row in report.rows}
         self._frame = {"assets": assets, "nav": nav, "downloads": downloads, "theme": theme, "revision": revision}
-        self._single = False
+        self._single, self._detail = False, functools.lru_cache(2)(self._read)
         self._makers: dict[str, _Maker] = {"index": self._index}
         self._cells = {(cell.agent, cell.column): n for n, cell in enumerate(self.overview.cells, 1)}
         self._advice: dict[str, list[int]] = {}
@@ -112,8 +112,10 @@ class Site:
         pairs = sorted(self._pairs.items(), key=lambda pair: pair[1][0].verdict is pair[1][1].verdict)
         self._first_pairs = pairs[:8]
         self._paged("pairs", "list", pairs, of="pairs", title=Phrase("Pairs"))
-        self._makers |= {name: functools.partial(self._pair, rows) for name, rows in self._pairs.items()}
-        self._makers |= {trial_page(row.id): functools.partial(self._trial, row) for row in report.rows}
+        for row in report.rows:  # A pair's page lies between those of its trials, so their details are read once.
+            self._makers[trial_page(row.id)] = functools.partial(self._trial, row)
+            if both := self._pairs.get(f"pair-{row.pair}"):
+                self._makers[f"pair-{row.pair}"] = functools.partial(self._pair, both)
 
     def _paged(self, name: str, kind: str, items: Sequence[Any], size: int = PER_PAGE, **context: object) -> None:
         names = [f"{name}-p{n + 1}" if n else name for n in range(math.ceil(len(items) / size))]
@@ -136,7 +138,7 @@ class Site:
         }
 
     def _trial(self, row: Row) -> dict[str, Any]:
-        detail = self._detail(row)
+        detail = self._detail(row.id)
         wrong = [number for number, step in enumerate(detail.steps, 1) if went_wrong(step)]
         errors = [call.error for call in row.calls or () if call.failed and call.error]
         of_product = [n for n in wrong if any(error[:60] in (detail.steps[n - 1].output or "") for error in errors)]
@@ -151,10 +153,11 @@ class Site:
         }
 
     def _pair(self, rows: list[Row]) -> dict[str, Any]:
-        sides = [Side(row, self._detail(row)) for row in rows]
+        sides = [Side(row, self._detail(row.id)) for row in rows]
         return {"kind": "pair", "title": Phrase(rows[0].task), "sides": sides, "shared": shared_steps(*sides)}
 
-    def _detail(self, row: Row) -> Detail:
+    def _read(self, locator: str) -> Detail:
+        row = self.rows[locator]
         detail = shortened(self._details(row), STEP_CHARACTERS)
         absent = not detail.trace and not detail.problems and row.verdict is not Status.SKIPPED
         return attrs.evolve(detail, problems=("No transcript was kept.",)) if absent else detail
