@@ -155,5 +155,7 @@ def _brief(advice: Advice, report: Report, rows: Sequence[Row]) -> str:
         "Change the product or its docs, not the tasks or their checks. Whether this helps has not been measured.",
     ]
     return "\n".join(
-        lines + [f"To measure it, run this before and after the change: {advice.command}"] * bool(advice.command)
+        lines
+        + [f"To measure it, run this before and after, each time with a new output: {advice.command}"]
+        * bool(advice.command)
     )

@@ -22,6 +22,7 @@ def _blocks(found: Overview) -> Iterator[str]:
     if found.agents:
         yield "## Pass rate, with its 95% interval"
         yield _table([[_plain(cell) for cell in row] for row in matrix(found)])
+    yield from (_plain(f"Blocked: {gap.agent} on {gap.column}. {gap.reason}") for gap in found.blocked)
     if found.advice:
         yield "## What to change\n\nRanked by trials affected. No fix has been measured yet."
     for number, advice in enumerate(found.advice[:_ADVICE_SHOWN], 1):

@@ -111,6 +111,15 @@ def test_the_snapshot_alone_gives_the_same_page(matrix, evx, tmp_path):
     assert evx.error("pack", "render-generated", "--snapshot", snapshot).code == "schema_unsupported"
 
 
+def test_any_run_can_be_one_file_and_no_run_is_an_empty_site(experiment, evx, tmp_path):
+    evx("view", "--record", experiment, "--html", tmp_path / "one.html")
+    evx("view", "--record", tmp_path, "--out", tmp_path / "site")
+
+    page = (tmp_path / "one.html").read_text()
+    assert page.count('<div class="page" id="trial-') == 16 and "cat hint.txt" in page and SECRET not in page
+    assert "There are no results to show." in (tmp_path / "site/index.html").read_text()
+
+
 def test_a_site_appears_whole_or_not_at_all(experiment, evx, tmp_path, monkeypatch):
     view = ("view", "--record", experiment, "--out")
     assert evx.error(*view, tmp_path).code == "output_exists"
