@@ -4,7 +4,8 @@ Agents put their shells in new sessions, so killing a process group misses them.
 whatever a command leaves behind becomes its child, however it detached. It kills them all when the command ends, and
 when its channel closes, which is also what happens when evx itself is killed.
 
-It runs as a script with `-I -S`, and so imports the standard library alone.
+It runs as a script with `-I -S`, and so imports the standard library alone. That process forks the keepers, since
+hundreds of trials at once would otherwise wait for as many starts of Python.
 """
 
 import contextlib
@@ -102,6 +103,22 @@ def _kill_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
+def breed(requests: socket.socket) -> None:
+    """Fork a keeper for each channel that arrives. The keeper's first words on it are its process id."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    os.chdir("/")
+    while channels := socket.recv_fds(requests, 1, 1)[1]:
+        if forked := os.fork() == 0:
+            os.dup2(channels[0], requests.fileno())
+        os.close(channels[0])
+        if forked:
+            os.setsid()
+            requests.sendall(os.getpid().to_bytes(8))
+            serve(requests)
+            return
+
+
 if __name__ == "__main__":
     with contextlib.suppress(ConnectionError, EOFError):  # evx is gone, and so is what it started.
-        serve(socket.socket(fileno=0))
+        breed(socket.socket(fileno=0))
+    os._exit(0)  # A fork would copy most of its memory only to free it.

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -208,29 +209,62 @@ class _Pipes(contextlib.AbstractContextManager["_Pipes"]):
             os.close(descriptor)
 
 
+class _Breeder:
+    """Our end of the `keeper.py` that forks the keepers. It is started when first needed, and again if it is killed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def fork(self, channel: socket.socket) -> None:
+        with self._lock:
+            if not self._running or self._running[0].poll() is not None:
+                ours, theirs = socket.socketpair()
+                argv, quiet = (
+                    [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))],
+                    subprocess.DEVNULL,
+                )
+                with theirs:
+                    process = subprocess.Popen(
+                        argv, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, start_new_session=True
+                    )
+                self._running = process, ours
+            socket.send_fds(self._running[1], [b"k"], [channel.fileno()])
+
+
+_breeder = _Breeder()
 _idle: list["_Keeper"] = []
 
 
 class _Keeper(contextlib.AbstractContextManager["_Keeper"]):
-    """Our end of a `keeper.py`. One serves a command at a time, and is reused while its commands end by themselves."""
+    """Our end of a keeper. One serves a command at a time, and is reused while its commands end by themselves."""
 
     def __init__(self) -> None:
         self.channel, theirs = socket.socketpair()
-        self._reusable = False
-        with theirs:
-            argv = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
-            quiet = subprocess.DEVNULL
-            self._process = subprocess.Popen(
-                argv, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, start_new_session=True
-            )
+        self._reusable, self._pid = False, 0
+        with contextlib.suppress(ConnectionError):  # `outcome` reports a keeper that is gone.
+            with theirs:
+                _breeder.fork(theirs)
+            self._pid = int.from_bytes(self.channel.recv(8, socket.MSG_WAITALL))
 
     @classmethod
     def hired(cls) -> "_Keeper":
         with contextlib.suppress(IndexError):
-            while (keeper := _idle.pop())._process.poll() is not None:
+            while (keeper := _idle.pop())._gone():
                 keeper.channel.close()
             return keeper
         return cls()
+
+    def _gone(self) -> bool:
+        """An idle keeper says nothing, so its channel is readable only at its end."""
+        poll = select.poll()
+        poll.register(self.channel, select.POLLIN)
+        return bool(poll.poll(0))
+
+    def _dismiss(self) -> None:
+        self.channel.shutdown(socket.SHUT_WR)
+        if self._pid:
+            os.kill(self._pid, signal.SIGCONT)  # The command may have stopped its parent.
 
     def start(self, program: str, command: Command) -> _Pipes:
         self._reusable = False
@@ -248,8 +282,8 @@ class _Keeper(contextlib.AbstractContextManager["_Keeper"]):
         """The exit code and any problem, once every process is dead. `now` ends a command that still runs."""
         try:
             if now:
-                self.channel.shutdown(socket.SHUT_WR)
-                self._process.send_signal(signal.SIGCONT)  # The command may have stopped its parent.
+                with contextlib.suppress(ProcessLookupError):  # It has answered already, and left.
+                    self._dismiss()
             code, problem = marshal.loads(self.channel.recv(1 << 16))
         except (OSError, EOFError):
             return None, "the process that supervised it was killed"
@@ -259,6 +293,8 @@ class _Keeper(contextlib.AbstractContextManager["_Keeper"]):
     def __exit__(self, *error: object) -> None:
         if self._reusable:
             _idle.append(self)
-        else:
-            self.channel.close()
-            self._process.wait()
+            return
+        with self.channel, contextlib.suppress(OSError):
+            self._dismiss()
+            while self.channel.recv(1 << 16):  # Until it has ended what it started, and left.
+                pass

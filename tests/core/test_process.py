@@ -2,6 +2,7 @@ import os
 import sys
 import threading
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -59,6 +60,18 @@ def test_a_command_that_kills_its_supervisor_is_still_cleared(runner, user):
     assert exit.ending is Ending.OUTAGE
     assert user.processes() == []
     assert shell(runner, "echo next").stdout.read() == b"next\n"
+
+
+def test_commands_still_run_after_the_process_that_forks_supervisors_was_killed(runner):
+    breeder = psutil.Process(int(shell(runner, "echo $PPID").stdout.read())).parent()
+    assert breeder.ppid() == os.getpid()
+    for keeper in breeder.children():
+        keeper.kill()
+        keeper.wait()
+    breeder.kill()
+    wait_until(lambda: breeder.status() == psutil.STATUS_ZOMBIE)
+
+    assert shell(runner, "echo again").stdout.read() == b"again\n"
 
 
 def test_a_command_that_stops_its_supervisor_still_times_out(runner):
