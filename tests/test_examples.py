@@ -98,7 +98,8 @@ def test_qwen_runs_a_suite_of_two_turns(user, model):
     agent = f'Agent("qwen", base_url="{model.url}", scripted=True)'
     files = {
         "evals/memory.eval.py": 'def test(t):\n t.send("I live in Lisbon.")\n t.send("Where?").said("Lisbon")\n',
-        "experiments/q.py": f'from evx.plugins.suites import *\nexperiment = Experiment(agent={agent}, model="m1")\n',
+        "experiments/q.py": "from evx.plugins.suites import Agent, Experiment\n"
+        f'experiment = Experiment(agent={agent}, model="m1")\n',
     }
     write_files(user.folder, files)
 
