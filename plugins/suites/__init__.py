@@ -9,6 +9,8 @@ else:
         from importlib import import_module
         from importlib.util import find_spec
 
+        if name == "__all__":
+            return import_module(f"{__name__}.api").__all__
         if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
             api = import_module(f"{__name__}.api")
             if name in api.__all__:

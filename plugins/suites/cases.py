@@ -72,7 +72,7 @@ def _lines(text: str, name: str) -> Iterator[Any]:
             if line.strip():
                 yield json.loads(line, object_pairs_hook=files.unique_keys)
         except (ValueError, RecursionError) as error:
-            raise ValueError(f"line {number} of {name} is not valid JSON: {error}") from None
+            raise ValueError(f"line {number} of {name} is not valid JSON: {getattr(error, 'msg', error)}.") from None
 
 
 def _table(text: str, name: str) -> Iterator[dict[str, str]]:

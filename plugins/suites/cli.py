@@ -97,7 +97,9 @@ def run(
             return _tear_down(pairs, as_json, out.write)
         if not dry:
             invocation = Invocation(found, pairs, options, root)
-            return _run(invocation, Reporter(invocation, out, as_json), as_json, junit, savers, new_saver)
+            return _run(
+                invocation, Reporter(invocation, out, as_json), as_json, junit and junit.absolute(), savers, new_saver
+            )
     from evx.plugins.suites.listing import print_dry
 
     print_dry(found, pairs, options, root, as_json)

@@ -142,7 +142,7 @@ def _test(bench: Bench) -> None:
     definition = pair.setup.definition
 
     def work() -> object:
-        asserts.on_held.set(bench.sheet.held)
+        asserts.on_held.set(lambda text: None if bench.in_own_agent else bench.sheet.held(text))
         case = copy.deepcopy(pair.eval.case) if isinstance(pair.eval.case, dict | list) else pair.eval.case
         return definition.function(Attempt(bench), *(() if definition.options.cases is None else (case,)))
 

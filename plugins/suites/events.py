@@ -27,6 +27,8 @@ class Reporter:
         self._invocation, self._out, self._as_json = invocation, out, as_json
         self._lock = threading.RLock()
         self._started = self._last = time.monotonic()
+        judges = {seat.pair.setup.judge for seat in invocation.seats}
+        self._mocked = any(judge and (judge.spec or "").lower().startswith("mock") for judge in judges)
         self.troubled = False  # Something went wrong that is no attempt's verdict.
 
     @contextlib.contextmanager
@@ -36,7 +38,8 @@ class Reporter:
         start = {"event": "start", "format": "niceeval.exp", "schemaVersion": 1, "total": len(seats)}
         start |= {"configs": len(each), "concurrency": overall, "experimentConcurrency": each}
         start["reused"] = sum(bool(seat.decision.verdict) for seat in seats)
-        self.tell(start | {"scripted": any(seat.pair.setup.agent.scripted for seat in seats)})
+        start["scripted"] = any(seat.pair.setup.agent.scripted for seat in seats)
+        self.tell(start | {"mockJudge": self._mocked})
         notices.listeners.append(self.tell)
         pulse = threading.Thread(target=self._beat, args=(done,), daemon=True)
         pulse.start()
@@ -99,7 +102,7 @@ class Reporter:
         yield from [f"And {len(unwell) - _LISTED:,} more."] * (len(unwell) > _LISTED) + [""] * bool(unwell)
         if scripted := [id for id, pairs in by_experiment.items() if pairs[0].setup.agent.scripted]:
             yield f"SCRIPTED: no real model took part in {', '.join(scripted)}."
-        if any(pair.setup.judge and (pair.setup.judge.spec or "").startswith("mock") for pair in tally.ended):
+        if self._mocked:
             yield "MOCK JUDGE: its answers are scripted, and judge nothing."
         runs = ", ".join(record.run.header.id for record in self._invocation.records)
         yield f"Run {runs} took {duration(time.monotonic() - self._started)}. Read it with: evx show"
@@ -125,7 +128,7 @@ class Reporter:
 def _words(event: Event) -> str | None:
     match event:
         case {"event": "start", "total": total, "reused": reused}:
-            return f"{total:,} attempts: {reused:,} carried, and up to {total - reused:,} to run."
+            return f"Attempts: {reused:,} carried, and up to {total - reused:,} to run."
         case {"event": "kept"}:
             return f"Kept the sandbox of {event['evalId']} ({event['verdict']}): {event['enter']}"
         case {"event": "warning" | "notice" | "reporter_error", "message": str(message)}:

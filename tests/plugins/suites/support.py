@@ -5,7 +5,7 @@ import textwrap
 
 from tests.support.user import write_files
 
-IMPORTS = "import os, time; from pathlib import Path; from evx.plugins.suites.api import *\n"
+IMPORTS = "import os, time; from pathlib import Path; from evx.plugins.suites import *\n"
 LOG = """
     def log(text):
         with open(Path(__file__).with_name("calls.log"), "a") as file:
