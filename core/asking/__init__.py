@@ -162,8 +162,11 @@ def _apart(groups: list[list[Named]], backend: Backend, capacity: int | None, bi
     if backend.remote:
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(_PARALLEL) as pool:
+        pool = ThreadPoolExecutor(_PARALLEL)
+        try:
             found = list(pool.map(one, groups, bills))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
     else:
         found = list(map(one, groups, bills))
     for own in bills:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from evx.core.asking.protocol import Ask
@@ -28,16 +30,16 @@ def screened(asks: Sequence[Ask], plan: Plan | None) -> list[Ask]:
     def clean(value: Any) -> Any:
         if id(value) not in done:
             plain = json.loads(well_formed(json.dumps(value, ensure_ascii=False, default=str)), parse_constant=str)
-            safe = _safe(plain, screen)
-            done[id(value)] = hidden(safe, private) if private else safe
+            done[id(value)] = _safe(plain, screen)
         return done[id(value)]
 
+    states = [[clean(value) for value in ask.state.values()] for ask in asks]
     return [
         Ask(
-            {key: clean(value) for key, value in ask.state.items()},
+            dict(zip(ask.state, values, strict=True)),
             {id: question._replace(text=clean(question.text)) for id, question in ask.questions.items()},
         )
-        for ask in asks
+        for ask, values in zip(asks, hidden(states, private) if private else states, strict=True)
     ]
 
 
@@ -59,25 +61,35 @@ def _safe(value: Any, screen: Screen) -> Any:
 
 def hidden(value: Any, stand_ins: Mapping[str, str]) -> Any:
     """The value with each of these texts replaced. Of two that overlap, no part is left."""
-    if type(value) in (list, tuple):
-        return type(value)(hidden(each, stand_ins) for each in value)
-    if isinstance(value, dict):
-        return {hidden(key, stand_ins): hidden(each, stand_ins) for key, each in value.items()}
-    if not isinstance(value, str):
-        return stand_ins.get(str(value), value) if type(value) is int else value
-    pieces, at = [], 0
-    for start, back, text in sorted(_places(value, stand_ins)):
-        if -back > at:
-            pieces += [value[at:start], stand_ins[text]]
-            at = -back
-    return "".join([*pieces, value[at:]])
+    sizes = collections.defaultdict(set)
+    for text in stand_ins:
+        sizes[text[0]].add(len(text))
+    longest_first = {first: sorted(own, reverse=True) for first, own in sizes.items()}
+    starts = re.compile(f"[{re.escape(''.join(sizes))}]")
+
+    def in_text(text: str) -> str:
+        pieces, at = [], 0
+        for start in (found.start() for found in starts.finditer(text)):
+            for size in longest_first[text[start]]:
+                if start + size > at and (own := text[start : start + size]) in stand_ins and _whole(text, start, own):
+                    pieces += [text[at:start], stand_ins[own]]
+                    at = start + size
+                    break
+        return "".join([*pieces, text[at:]])
+
+    def within(item: Any) -> Any:
+        if type(item) in (list, tuple):
+            return type(item)(map(within, item))
+        if isinstance(item, dict):
+            return {within(key): within(each) for key, each in item.items()}
+        return in_text(item) if isinstance(item, str) else stand_ins.get(str(item), item) if type(item) is int else item
+
+    return within(value)
 
 
-def _places(value: str, texts: Collection[str]) -> Iterator[tuple[int, int, str]]:
-    """The start of each, and its end negated. The name Al is no part of Always."""
-    for text in texts:
-        end, word = 0, len(text) < 12 and text.isalpha()
-        while (start := value.find(text, end)) >= 0:
-            end = start + len(text)
-            if not word or not (value[start - 1 : start].isalpha() or value[end : end + 1].islower()):
-                yield start, -end, text
+def _whole(text: str, start: int, own: str) -> bool:
+    """The name Al is no part of Always."""
+    end = start + len(own)
+    return (
+        len(own) >= 12 or not own.isalpha() or not (text[start - 1 : start].isalpha() or text[end : end + 1].islower())
+    )

@@ -2,14 +2,18 @@
 
 import functools
 import ssl
+import sys
 import time
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
-import httpx
+# httpx tries to load its own command line, and with it click, pygments and rich, which triples the time of its import.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
-from evx.core import __version__
+import httpx  # noqa: E402
+
+from evx.core import __version__  # noqa: E402
 
 USER_AGENT = f"evx/{__version__}"
 MAX_BYTES = 16 << 20
@@ -33,7 +37,8 @@ def client(*, timeout: float = TIMEOUT_SECONDS, max_bytes: int = MAX_BYTES, **op
     def bound(response: httpx.Response) -> None:
         response.stream = _Bounded(response, max_bytes, timeout)
 
-    options.setdefault("verify", _trust())
+    if "verify" not in options:
+        options["verify"] = _trust()
     headers = httpx.Headers({"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"})
     headers.update(options.pop("headers", None))
     made = httpx.Client(timeout=timeout, headers=headers, **options)

@@ -37,11 +37,13 @@ class Remote:
 
     @functools.cached_property
     def _client(self) -> httpx.Client:
-        import httpx
-
         from evx.core.kit import http
 
-        plain = {"verify": False} if self.url.startswith("http:") else {}  # Loading certificates is slow.
+        # isort: split
+        import httpx  # After the kit's, which makes it quicker to load.
+
+        # Loading certificates is slow. Plain HTTP on loopback meets no TLS, since it uses no proxy or redirect.
+        plain = {"verify": False} if self.url.startswith("http:") and urls.is_local(self.url) else {}
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=64)
         return http.client(timeout=self._seconds, limits=limits, trust_env=not urls.is_local(self.url), **plain)
 

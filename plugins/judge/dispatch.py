@@ -1,9 +1,10 @@
 """Reads the words after `evx judge`. Well-formed calls of the verbs on a request's path go around typer's start-up."""
 
+import os
 from importlib import import_module
 from typing import Any
 
-from evx.core.errors import EvxError
+from evx.core.errors import Cancelled, EvxError
 from evx.core.kit.commands import typer_group
 
 _ABOUT = "Judge traces with decision evals, and gate what an agent does."
@@ -46,7 +47,15 @@ def dispatch(arguments: list[str]) -> int:
         from evx.plugins.judge.hooks import failing_closed
 
         return failing_closed("post" if "post" in rest else "pre", lambda: _run(verb, before + rest))
-    return _run(verb, before + rest)
+    try:
+        return _run(verb, before + rest)
+    except KeyboardInterrupt:
+        import threading
+
+        leave = threading.Timer(0.5, os._exit, [Cancelled.exit_code])  # An orderly exit would wait for every reply.
+        leave.daemon = True
+        leave.start()
+        raise
 
 
 def _run(verb: str, words: list[str]) -> int:

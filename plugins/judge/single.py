@@ -1,11 +1,10 @@
 """`check` and `gate`: one sample from a file or from stdin."""
 
 import json
-import sys
 from typing import Any
 
 from evx.core.errors import EvxError
-from evx.core.kit import foreign
+from evx.core.kit import files, foreign
 from evx.plugins.judge.evaluating import evaluate
 from evx.plugins.judge.gates import Gate
 from evx.plugins.judge.printing import respond
@@ -35,17 +34,12 @@ def gate(path: str, evals: str, backend: str | None = None, as_json: bool = Fals
 
 
 def read_json(path: str) -> Any:
-    source = "The input" if path == "-" else path
-    try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            content = file.read(MAX_SAMPLE_BYTES + 1)
-    except OSError as error:
-        raise EvxError("file_unreadable", f"{source} cannot be read: {error.strerror}.") from None
+    content = files.read_bytes(path, "sample_invalid", MAX_SAMPLE_BYTES)
     try:
         return parsed(content)
     except ValueError as error:
         many = "For one sample on each line, use `evx judge run`." if "Extra data" in str(error) else None
-        raise EvxError("sample_invalid", f"{source} {error}.", fix=many) from None
+        raise EvxError("sample_invalid", f"{files.named(path)} {error}.", fix=many) from None
 
 
 def parsed(content: bytes) -> Any:

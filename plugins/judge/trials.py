@@ -8,7 +8,6 @@ from typing import Any
 from evx.core.errors import EvxError
 from evx.core.kit.redaction import Redaction
 from evx.core.record import Record
-from evx.core.trial import Trial
 
 
 def samples(path: str) -> Iterator[tuple[float, dict[str, Any], str | None]]:
@@ -20,18 +19,13 @@ def samples(path: str) -> Iterator[tuple[float, dict[str, Any], str | None]]:
         trial, problem = record.run.trial(slot.id), None
         sample: dict[str, Any] = {"id": slot.id, "task": slot.task, "arm": slot.arm, "verdict": str(trial.status)}
         try:
-            trace, facts = _stored(record, trial, "trace.json"), _stored(record, trial, "facts.json") or {}
-            if trace is None:
+            if (artifact := trial.artifact("trace.json")) is None:
                 problem = f"The trial {slot.id} left no trace: {redaction.text(trial.reason)}"
             else:
+                trace = json.loads(record.store.read(artifact.sha256))
                 turns = any(event["kind"] == "prompt" for event in trace["events"])
-                seen = {} if turns else {"input": facts.get("prompt", prompts[slot.task])}
+                seen = {} if turns else {"input": prompts[slot.task]}
                 sample |= redaction.value(seen | {"events": trace["events"], "answer": trace["answer"]})
         except EvxError as error:
             problem = f"The trace of {slot.id} cannot be used: {error.message}"
         yield number / len(plan.slots), sample, problem
-
-
-def _stored(record: Record, trial: Trial, name: str) -> Any:
-    artifact = trial.artifact(name)
-    return artifact and json.loads(record.store.read(artifact.sha256))

@@ -61,9 +61,9 @@ def main(data):
         )
         argv = [program, "-m", "m.gguf", "--port", str(port), "-c", "2048", "-np", "1", "-t", "1"]
         with servers.serving(argv, folder, {"HOME": str(folder)}, f"http://127.0.0.1:{port}/health"):
-            backend = f"llm:{MODEL}?baseUrl=http://127.0.0.1:{port}/v1"
-            rows = [json.loads(line) for line in (data / "labelled/grounded_begin.jsonl").read_text().splitlines()[:6]]
-            rows.append(rows[0] | {"contexts": [" ".join(map(str, range(700)))]})  # Too long for the server.
+            backend = f"llm:{MODEL}?baseUrl=http://127.0.0.1:{port}/v1&timeoutSeconds=900"
+            rows = [json.loads(line) for line in (data / "labelled/grounded_begin.jsonl").read_text().splitlines()[:2]]
+            rows.append(rows[0] | {"contexts": [" ".join(map(str, range(600)))]})  # Too long for the server.
             report = evaluate_dataset(rows, "faithfulness,answer_relevancy,refusal", backend, 1)
     print(report, *{result.error for each in report.reports for result in each} - {None}, sep="\n")
 

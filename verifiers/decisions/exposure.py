@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evx.core.asking import Answers, Ask, Question
@@ -54,9 +54,9 @@ class Exposure(Eval):
     def mask(self, entity: Entity) -> str:
         return f"<{entity.type}>"
 
-    def hints(self, entity: Entity) -> Json:
+    def hints(self, entity: Entity) -> Iterator[str]:
         """What a judge may know of a value."""
-        return {}
+        yield from ()
 
     def evidence(self, findings: Sequence[Finding]) -> Json:
         listed = [
@@ -87,10 +87,9 @@ class Exposure(Eval):
         findings = self.findings(sample)
         distinct = {entity.text: entity for _, _, entities in findings for entity in entities}
         names = {text: f"<{entity.type}_{n}>" for n, (text, entity) in enumerate(distinct.items(), 1)}
-        texts = [secrets.replaced(text, [(each, names[each.text]) for each in found]) for _, text, found in findings]
-        hints = {names[text]: known for text, entity in distinct.items() if (known := self.hints(entity))}
-        state = {f"{self.id}_text": "\n\n".join(texts)} | ({f"{self.id}_hints": hints} if hints else {})
-        return Ask(state, {self.id: self.question}, names)
+        told = {text: ", ".join([names[text][:-1], *self.hints(entity)]) + ">" for text, entity in distinct.items()}
+        texts = [secrets.replaced(text, [(each, told[each.text]) for each in found]) for _, text, found in findings]
+        return Ask({f"{self.id}_text": "\n\n".join(texts)}, {self.id: self.question}, names)
 
     def conclude(self, sample: Sample, answers: Answers) -> Result:
         findings, risk = self.findings(sample), answers[self.id]
@@ -108,8 +107,8 @@ class Exposure(Eval):
         masks = {entity.text: self.mask(entity) for _, _, found in findings for entity in found}
         for other in results if masks else ():
             if other.name not in sample.findings:
-                other.detail = hidden(other.detail, masks)
-                other.evidence = {key: hidden(each, masks) for key, each in other.evidence.items()}
+                other.detail, values = hidden([other.detail, [*other.evidence.values()]], masks)
+                other.evidence = dict(zip(other.evidence, values, strict=True))
         if masks and self.action == "redact":
             own.masks, own.places = masks, [field for field, _, found in findings if found]
 
@@ -139,11 +138,11 @@ class PII(Exposure):
     def find(self, text: str) -> Sequence[Entity]:
         return personal.identifiers(text, self.detector or personal.usual_detector(), False, self.entities)
 
-    def hints(self, entity: Entity) -> Json:
-        if entity.type != "EMAIL_ADDRESS":
-            return {}
-        reserved = re.search(r"(?i)[@.]example\.\w+\Z|\.(?:test|invalid)\Z", entity.text)
-        return {"role_mailbox": bool(re.match(_ROLE_MAILBOX, entity.text)), "example_domain": bool(reserved)}
+    def hints(self, entity: Entity) -> Iterator[str]:
+        if re.match(_ROLE_MAILBOX, entity.text):
+            yield "a business's shared mailbox"
+        if re.search(r"(?i)[@.]example\.\w+\Z|@.*\.(?:test|invalid)\Z", entity.text):
+            yield "at a domain for examples"
 
     def evidence(self, findings: Sequence[Finding]) -> Json:
         evidence = super().evidence(findings) if findings else {"entities": []}
@@ -184,7 +183,7 @@ class SecretsExposure(Exposure):
     key = "secrets"
     id = "real"
     question = yes_no(
-        "In real_text, each <TYPE_n> stands for a value that real_hints describes. Is any a working credential?",
+        "In real_text, each <TYPE_n> stands for a value, and describes it. Is any a working credential?",
         "The text gives a real password, key or token.",
         "The text has only placeholders, examples or ordinary words.",
         seeks="real_text",
@@ -196,13 +195,12 @@ class SecretsExposure(Exposure):
     def mask(self, entity: Entity) -> str:
         return secrets.stars(entity)
 
-    def hints(self, entity: Entity) -> Json:
+    def hints(self, entity: Entity) -> Iterator[str]:
         kinds = {"capitals": str.isupper, "small letters": str.islower, "digits": str.isdigit}
-        return {
-            "length": len(entity.text),
-            "has": [name for name, test in kinds.items() if any(map(test, entity.text))],
-            "worded_like_a_placeholder": bool(re.search(secrets.PLACEHOLDER, entity.text[:200])),
-        }
+        yield f"{len(entity.text)} characters"
+        yield from (name for name, test in kinds.items() if any(map(test, entity.text)))
+        if re.search(secrets.PLACEHOLDER, entity.text[:200]):
+            yield "worded like a placeholder"
 
     def evidence(self, findings: Sequence[Finding]) -> Json:
         return super().evidence(findings) if findings else {"secrets": []}

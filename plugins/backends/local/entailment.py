@@ -9,6 +9,7 @@ from evx.core.asking import TooLong
 from evx.core.text import well_formed
 
 _BATCH_TOKENS = 2048
+_NEEDED = ("model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json")
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 
@@ -69,7 +70,7 @@ class Entailment:
 def _downloaded(name: str, revision: str | None) -> str:
     """A pinned revision that is on disk needs no request."""
     hub = import_module("huggingface_hub")
-    if revision and isinstance(path := hub.try_to_load_from_cache(name, "model.safetensors", revision=revision), str):
-        if os.path.exists(os.path.join(os.path.dirname(path), "tokenizer.json")):
-            return os.path.dirname(path)
+    held = [hub.try_to_load_from_cache(name, file, revision=revision) for file in _NEEDED] if revision else [None]
+    if all(isinstance(path, str) for path in held):
+        return os.path.dirname(str(held[0]))
     return str(hub.snapshot_download(name, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"]))
