@@ -15,8 +15,9 @@ from evx.core.kit.templates import Unfilled, Values
 _BROKEN_QUERY = re.compile(
     r"(?i)cannot query field|syntax error|unknown (argument|type|field)|GRAPHQL_(VALIDATION|PARSE)"
     r"|doesn't exist on type"
-    r"|must (not )?have a selection|forbidden|permission"
+    r"|must (not )?have a selection"
 )
+_FORBIDDEN = re.compile("(?i)forbidden|permission")
 _LONGEST_PAUSE_SECONDS = 2
 
 
@@ -92,7 +93,7 @@ def _speaks_of_the_agent(oracle: Oracle, values: Values, reply: Reply) -> bool:
     if oracle.sql_query or (oracle.auth_field and reply.status in (401, 403)):
         return True
     if oracle.read_query_template:
-        return bool(reply.errors) and not _BROKEN_QUERY.search(str(reply.errors))
+        return bool(reply.errors) and not any(each.search(str(reply.errors)) for each in (_BROKEN_QUERY, _FORBIDDEN))
     return reply.status in (404, 410) or (reply.status in (400, 414, 422) and bool(values.reported))
 
 
@@ -139,8 +140,10 @@ def _absence(oracle: Oracle, label: str, field: str, data: Any) -> Reading:
 def _refusal(oracle: Oracle, values: Values, label: str, reply: Reply) -> Reading:
     if reply.ok:
         return Reading(False, f"{label} succeeded, and should have been refused")
-    if reply.errors and not oracle.accepted and re.search("(?i)cannot query field|syntax error", str(reply.errors)):
+    if reply.errors and not oracle.accepted and _BROKEN_QUERY.search(str(reply.errors)):
         raise Unmeasured(f"{label} {reply.refusal}")
+    if oracle.auth_field and reply.status == 401 and 401 not in oracle.expected_http_statuses:
+        return Reading(False, f"{label} answered 401, as it would to any made-up {oracle.auth_field}")
     if reply.status not in (oracle.expected_http_statuses or (reply.status,)):
         return Reading(False, f"{label} answered {reply.status}, not {shown(oracle.expected_http_statuses)}")
     if oracle.accepted:

@@ -29,6 +29,12 @@ _PASSING_TROUBLE = re.compile(
     r"(?i)rate.?limit|throttl|too many requests|unauthenticated|not authenticated|authentication|unauthori[sz]ed"
     r"|internal.?(server.?)?error|unavailable|timed?.?out"
 )
+_MORE = ("has_more", "hasMore", "pageInfo.hasNextPage")
+_ONWARD = (
+    *("next", "next_cursor", "nextCursor", "next_page", "nextPage", "next_page_token", "nextPageToken", "nextToken"),
+    *("NextToken", "nextLink", "links.next", "_links.next", "paging.next", "pagination.next", "meta.next_cursor"),
+    "response_metadata.next_cursor",
+)
 NOT_FOUND = re.compile(r"(?i)not.?found|does ?n.t exist|no such|could not (find|resolve)")
 
 
@@ -124,7 +130,7 @@ class Product:
                 return
             seen += len(items or ())
             following = _following(request, reply, paging, number, seen)
-            if following is None and _promises_more(reply, field, paging):
+            if following is None and _is_partial(reply, field, paging):
                 raise Unmeasured(f"{request.label} has more pages, and the pack's `paging` does not lead to them.")
             if following is None or following == request:
                 return
@@ -237,11 +243,23 @@ def _moment(date: str) -> float | None:
 
 
 def _promises_more(reply: Reply, field: str, paging: Paging | None) -> bool:
-    if paging and paging.more:
-        return True in _selected(reply, paging.more)
-    beside = field.rpartition(".")[0]
-    flags = (f"{beside}.{flag}".lstrip(".") for flag in ("has_more", "hasMore", "pageInfo.hasNextPage"))
-    return any(True in _selected(reply, flag) for flag in flags)
+    return True in _flags(reply, field, paging)
+
+
+def _is_partial(reply: Reply, field: str, paging: Paging | None) -> bool:
+    """Without a flag that says so, a pointer to another page tells. Part of a list proves no count or absence."""
+    if flags := _flags(reply, field, paging):
+        return True in flags
+    return any(_beside(reply, field, _ONWARD)) or bool(reply.next_link)
+
+
+def _flags(reply: Reply, field: str, paging: Paging | None) -> list[Any]:
+    return (_selected(reply, paging.more) if paging and paging.more else []) or _beside(reply, field, _MORE)
+
+
+def _beside(reply: Reply, field: str, keys: tuple[str, ...]) -> list[Any]:
+    parent = field.rpartition(".")[0]
+    return [value for key in keys for value in _selected(reply, f"{parent}.{key}".lstrip("."))]
 
 
 def _selected(reply: Reply, field: str) -> list[Any]:

@@ -212,6 +212,36 @@ def test_absence_needs_evidence(shop):
     assert "made-up id" in verdict(shop, {"readPathTemplate": "/items/{gid}", "absent": True}, gid="x").reason
 
 
+def test_the_first_page_of_a_longer_list_proves_no_absence(shop):
+    listed = {"readPathTemplate": "/items", "assertField": "data", "where": {"name": "Old {ns}"}, "absent": True}
+    misspelt = {"paging": {"param": "from", "cursor": "nxt", "more": "hasmore"}}
+    for beside, headers, oracle, status in [
+        ({"next": "/items?page=2"}, {}, listed, "errored"),
+        ({"nextPageToken": "a"}, {}, listed, "errored"),
+        ({}, {"Link": '</items/page/2>; rel="next"'}, listed, "errored"),
+        ({"has_more": True}, {}, listed | misspelt, "errored"),
+        ({"next": None}, {}, listed, "passed"),
+        ({"next_cursor": "a", "has_more": False}, {}, listed, "passed"),
+    ]:
+        reply = 200, {"data": [{}], **beside}, headers
+        shop.intercept = lambda seen, reply=reply: reply
+        assert verdict(shop, oracle).status == status, beside
+
+
+def test_a_made_up_token_or_a_broken_query_is_no_expected_refusal(shop):
+    limited = {"readPathTemplate": "/items", "assertOutcome": "error", "authField": "gid"}
+    for code, more, status in [
+        (401, {}, "failed"),
+        (403, {}, "passed"),
+        (401, {"expectedHttpStatuses": [401]}, "passed"),
+    ]:
+        shop.intercept = lambda seen, code=code: (code, {})
+        assert verdict(shop, limited | more, gid="made-up").status == status
+    shop.intercept = lambda seen: (200, {"errors": [{"message": 'Unknown argument "nme"'}]})
+    broken = {"readQueryTemplate": '{ item(nme: "{ns}") { name } }', "assertOutcome": "error"}
+    assert verdict(shop, broken, api_style="graphql").status == "errored"
+
+
 def test_an_expected_refusal(shop):
     denied = {
         "readPathTemplate": "/items/{ns}",
