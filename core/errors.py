@@ -26,6 +26,13 @@ class EvxError(Exception):
     def __str__(self) -> str:
         return self.message
 
+    @property
+    def next_step(self) -> str | None:
+        """The fix as text, with a command quoted for a shell."""
+        import shlex
+
+        return self.fix if self.fix is None or isinstance(self.fix, str) else shlex.join(self.fix)
+
 
 class Cancelled(EvxError):
     """The user stopped the work."""

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import attrs
 
-from evx.core.text import clip
+from evx.core.text import one_line
 
 Priority = Literal["high", "med", "low"]
 
@@ -32,11 +32,8 @@ def listed(findings: Iterable[Finding], limit: int = 20) -> list[str]:
     """The most pressing findings, as lines of a Markdown list."""
     every = ranked(findings)
     lines = [
-        f"- [{each.priority}] {_line(each.place)} ({each.rule})\n  {_line(each.evidence)}\n  Fix: {_line(each.fix)}"
+        f"- [{each.priority}] {one_line(each.place)} ({each.rule})\n"
+        f"  {one_line(each.evidence)}\n  Fix: {one_line(each.fix)}"
         for each in every[:limit]
     ]
     return lines + [f"- And {len(every) - limit:,} more, which --json lists."] * (len(every) > limit)
-
-
-def _line(text: str) -> str:
-    return clip(" ".join(text.split()), 400)

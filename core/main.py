@@ -70,11 +70,10 @@ def unknown_command(program: str, name: str, known: Iterable[str]) -> EvxError:
 def _report(error: EvxError, arguments: list[str]) -> int:
     """Plain words for a terminal, one line of JSON for anything else."""
     import json
-    import shlex
 
     from evx.core.text import printable
 
-    fix = error.fix if error.fix is None or isinstance(error.fix, str) else shlex.join(error.fix)
+    fix = error.next_step
     if "--json" in arguments or not sys.stderr.isatty():
         body = {"code": error.code, "message": error.message, "fix": fix, "details": error.details}
         print(json.dumps({"error": body}), file=sys.stderr)

@@ -1,9 +1,15 @@
 """Text that came from an agent, a verifier or a user."""
 
+import json
 import re
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decoded(content: bytes, errors: str = "strict") -> str:
+    """UTF-8, 16 or 32, without its byte-order mark."""
+    return content.decode(json.detect_encoding(content), errors)
 
 
 def well_formed(text: str) -> str:
@@ -16,6 +22,10 @@ def clip(text: str, limit: int = 2000) -> str:
     if len(text) > limit:
         text = f"{text[:limit]} [+{len(text) - limit:,} characters]"
     return well_formed(text)
+
+
+def one_line(text: str, limit: int = 400) -> str:
+    return clip(" ".join(text.split()), limit)
 
 
 def printable(text: str) -> str:

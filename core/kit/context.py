@@ -14,12 +14,11 @@ from typing import Any, Literal
 import attrs
 
 from evx.core.kit.files import parse_large
+from evx.core.kit.foreign import without_comments
 from evx.core.kit.shapes import items, mapping, text
 
 MAX_BYTES = 8 << 20  # Of each file.
 _MAX_FOLDERS = 2000  # Under one folder of skills or rules.
-_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
-_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])', re.S)
 
 
 @attrs.frozen(kw_only=True)
@@ -108,7 +107,7 @@ def settings(path: Path) -> dict[str, Any] | None:
     try:
         if path.suffix == ".toml" or not content.strip():
             return tomllib.loads(content)
-        return mapping(json.loads(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", content))))
+        return mapping(json.loads(without_comments(content)))
     except (ValueError, RecursionError):
         return None
 

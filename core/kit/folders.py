@@ -1,6 +1,7 @@
 """Output folders that appear whole or not at all."""
 
 import contextlib
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def refuse_filled(folder: Path) -> None:
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+        raise EvxError("output_exists", f"{folder} already exists and is not empty.", fix="Name a new folder.")
 
 
 def refuse_inside(output: Path, runs: Iterable[Path]) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 from evx.core.text import well_formed
 
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_LIBERTIES = (rf"(?s)({_STRING})|//[^\n]*|/\*.*?\*/|\ufeff", rf"({_STRING})|,(?=\s*[}}\]])")
 
 
 def loads(text: str, **options: Any) -> Any:
@@ -30,6 +32,13 @@ def objects(lines: Iterable[str]) -> Iterator[dict[str, Any]]:
                 yield loads(line)
             except ValueError:
                 continue
+
+
+def without_comments(text: str) -> str:
+    """Spaces take the place of comments and last commas, so that every position stays the same."""
+    for pattern in _LIBERTIES:
+        text = re.sub(pattern, lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    return text
 
 
 def _finite(literal: str) -> float | None:

@@ -8,18 +8,13 @@ import attrs
 import typer
 
 from evx.core.codec import to_document
-from evx.core.text import printable
+from evx.core.kit.terminal import print_text as print_text
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, also in a terminal.")]
 
 
 def print_json(document: object) -> None:
     sys.stdout.writelines(to_document(document))
-
-
-def print_text(text: str, *, err: bool = False) -> None:
-    stream = sys.stderr if err else sys.stdout
-    print(printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
 
 
 def respond(document: object, text: str, as_json: bool) -> None:

@@ -29,7 +29,10 @@ def public(location: str) -> str:
 
 
 def is_local(url: str) -> bool:
-    host = urlsplit(origin(url)).hostname or ""
+    return is_loopback(urlsplit(origin(url)).hostname or "")
+
+
+def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,17 +1,15 @@
 """Writes a new experiment from a template."""
 
-import os
 from pathlib import Path
 
-from evx.core.errors import EvxError
+from evx.core.kit.folders import refuse_filled
 
 TEMPLATES = Path(__file__).with_name("templates")
 
 
 def scaffold(folder: Path, template: str) -> list[str]:
     """Returns the files written, relative to the folder."""
-    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
-        raise EvxError("output_exists", f"{folder} already exists and is not empty.", fix="Name a new folder.")
+    refuse_filled(folder)
     written = []
     for layer in (TEMPLATES / "common", TEMPLATES / template):
         for source in layer.rglob("*"):

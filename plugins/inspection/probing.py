@@ -24,7 +24,7 @@ from evx.core.operations import Interface, Source
 from evx.core.process import Command, Runner
 from evx.core.record import now
 from evx.core.store import sha256_of
-from evx.core.text import clip
+from evx.core.text import one_line
 from evx.core.trial import Ending
 from evx.plugins.audits import sources
 from evx.plugins.audits.quality import assess
@@ -165,7 +165,7 @@ class _Prober:
 
     def _excerpt(self, text: str) -> str:
         """Redacted before it is cut, since half a secret is no longer recognised."""
-        return clip(" ".join(self.redaction.text(text).split()), 300)
+        return one_line(self.redaction.text(text), 300)
 
 
 @contextlib.contextmanager

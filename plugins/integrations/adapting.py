@@ -20,6 +20,7 @@ from evx.core.kit.files import named, read_bytes
 from evx.core.kit.measurements import HookFormat, Items, Measurement
 from evx.core.plan import Arm
 from evx.core.process import Exit
+from evx.core.text import decoded
 from evx.core.trace import Trace
 from evx.core.trial import Ending
 
@@ -64,7 +65,7 @@ def _adapter(format: str) -> tuple[str, HookFormat]:
 
 def _items(content: bytes) -> Items:
     """One JSON value, or one on each line."""
-    text = content.decode(json.detect_encoding(content), "replace")
+    text = decoded(content, "replace")
     try:
         whole = foreign.loads(text)
     except ValueError:

@@ -2,7 +2,8 @@
 
 import collections
 
-from evx.core.text import clip
+from evx.core.kit.terminal import aligned
+from evx.core.text import one_line
 from evx.core.trial import Status
 from evx.plugins.packs.scoring import Result, Row
 
@@ -24,12 +25,10 @@ def grid(result: Result) -> list[list[str]]:
 
 
 def summarize(result: Result) -> str:
-    table = grid(result)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     parts = [f"{result.name}: {'PASSED' if result.gate.passed else 'NOT PASSED'}. {result.gate.reason}"]
     if result.scripted:
         parts[0] += "\nSCRIPTED: this says nothing about real agents."
-    parts.append("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table))
+    parts.append(aligned(grid(result)))
     problems = sorted((row for row in result.trials if row.verdict is not Status.PASSED), key=lambda row: row.verdict)
     sections = {
         "Blocked": [f"{cell.agent} on {cell.surface} ({cell.blocked}): {cell.reason}" for cell in result.blocked],
@@ -40,7 +39,7 @@ def summarize(result: Result) -> str:
         "Notes": list(result.warnings),
     }
     for title, lines in sections.items():
-        shown = [clip(" ".join(line.split()), 300) for line in lines[:_SHOWN]]
+        shown = [one_line(line, 300) for line in lines[:_SHOWN]]
         more = [f"and {len(lines) - _SHOWN:,} more"] * (len(lines) > _SHOWN)
         parts += ["\n  ".join([title, *shown, *more])] * bool(lines)
     return "\n\n".join(parts)

@@ -4,7 +4,6 @@ Types become JSON Schemas under their own names. A field keeps what JSON Schema 
 spells it, and `x-arguments`.
 """
 
-import json
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ import graphql as gql
 from evx.core.kit.shapes import items, mapping, text
 from evx.core.kit.urls import is_url, origin, public
 from evx.core.operations import Interface, Operation, Parameter, Response, Schema, Source
+from evx.core.text import decoded
 from evx.surfaces.describe.documents import Document, load, no_spec
 
 _FILE = re.compile(r"\.(json|graphqls?|gql|sdl|gz)$", re.I)
@@ -50,7 +50,7 @@ def read(source: Source) -> Interface:
 
 
 def _schema(document: Document) -> gql.GraphQLSchema:
-    sdl = document.content.decode(json.detect_encoding(document.content))
+    sdl = decoded(document.content)
     if not sdl.lstrip().startswith(("{", "[", "<")):
         return gql.build_ast_schema(_with_roots(sdl), assume_valid=True, assume_valid_sdl=True)
     reply = mapping(document.parsed())
