@@ -157,6 +157,7 @@ class Report:
     findings: tuple[Finding, ...] = ()
     operations: tuple[str, ...] = ()  # The ids of all that the product's description offers, where that is known.
     facts: dict[str, str] = attrs.Factory(dict)  # Provenance.
+    resumable: bool = False  # `evx resume` and `evx regrade` can mend its errored trials.
     command: tuple[str, ...] = ()  # What runs it again.
     flags: dict[str, str] = attrs.Factory(dict)  # For `agent`, `column` or `task`: the flag that narrows it, or "".
 

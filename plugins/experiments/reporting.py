@@ -48,6 +48,7 @@ def report_of(result: Result) -> Report:
         effect=_effect(result),
         leads=tuple(_leads(result, rows)),
         facts={"Run": result.run_id, "Started": result.created_at, "Plan digest": result.plan_digest[:16]},
+        resumable=True,
         command=("evx", "experiment", "run", "manifest.json", "--output", "retest"),
     )
 

@@ -49,6 +49,7 @@ def report_of(snapshot: Snapshot) -> Report:
         min_pass_rate=snapshot.min_pass_rate,
         leads=(*_missing_tools(result, rows), *_about_the_method(snapshot, rows)),
         facts={key: value for key, value in (snapshot.facts | facts).items() if value},
+        resumable="Run" in snapshot.facts,
         command=snapshot.command,
         flags={"column": "--surface", "task": "--task"},
     )

@@ -60,7 +60,7 @@ def advise(report: Report, traces: Traces) -> tuple[Advice, ...]:
 
 class _Examiner:
     def __init__(self, report: Report, traces: Traces) -> None:
-        self._traces = traces
+        self._traces, self._resumable = traces, report.resumable
         described = report.operations or [each.operation for each in report.findings if each.operation]
         self._catalogue = Catalogue(list(dict.fromkeys(described)), whole=bool(report.operations))
         self._passing = {row.task: row for row in report.rows if row.verdict is Status.PASSED}
@@ -69,7 +69,7 @@ class _Examiner:
     def symptoms(self, row: Row, explained: bool) -> Iterator[Symptom]:
         """A failed call to the product counts in a trial that went on to pass: the next agent may not recover."""
         if row.verdict is Status.ERRORED:
-            yield symptoms.unmeasured(row)
+            yield symptoms.unmeasured(row, self._resumable)
             return
         failed = row.verdict is Status.FAILED
         trace = self._traces(row) if failed and not row.calls else None
@@ -112,6 +112,7 @@ def _recovered(symptom: Symptom, rows: list[Row], traces: Traces) -> tuple[Sympt
 
 def _advice(symptom: Symptom, worked: Phrase | None, rows: list[Row], report: Report) -> Advice:
     rows = sorted(rows, key=lambda row: row.verdict is Status.PASSED)
+    testable = rows and symptom.rule != "unmeasured"  # It is about the product, and has trials to run again.
     advice = Advice(
         rule=symptom.rule,
         target=symptom.target,
@@ -123,9 +124,9 @@ def _advice(symptom: Symptom, worked: Phrase | None, rows: list[Row], report: Re
         failed=sum(row.verdict is not Status.PASSED for row in rows),
         trials=tuple(row.id for row in rows),
         findings=tuple(each for each in report.findings if each.operation == symptom.operation),
-        command=_command(report, rows) if rows else "",
+        command=_command(report, rows) if testable else "",
     )
-    return attrs.evolve(advice, brief=_brief(advice, report, rows) if rows else "")
+    return attrs.evolve(advice, brief=_brief(advice, report, rows) if testable else "")
 
 
 def _command(report: Report, rows: Sequence[Row]) -> str:

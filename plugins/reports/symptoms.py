@@ -168,14 +168,16 @@ def wrong_outcome(row: Row) -> Symptom:
     )
 
 
-def unmeasured(row: Row) -> Symptom:
+def unmeasured(row: Row, resumable: bool) -> Symptom:
     reason = clip(general(row.reason, row), 500)
     return Symptom(
         "unmeasured",
         (_VARYING.sub("#", reason)[:120],),
         Phrase("Trials could not be measured"),
         Phrase(reason),
-        Phrase("This is no fault of the agent. Mend the cause, then use evx resume --retry-errored or evx regrade."),
+        Phrase("This is no fault of the agent. Mend the cause, then use evx resume --retry-errored or evx regrade.")
+        if resumable
+        else Phrase("This is no fault of the agent. Mend the cause, then run them again."),
     )
 
 

@@ -119,6 +119,13 @@ def test_discovery_counts_only_against_failures_and_errors_blame_no_product():
     assert found == {"docs-not-reached": ("@1",), "call-not-found": ("@3",), "unmeasured": ("@4",)}
 
 
+@pytest.mark.parametrize("resumable", [True, False])
+def test_errored_trials_are_sent_to_resume_only_where_that_works(resumable):
+    [found] = advice([row(1, "errored")], resumable=resumable, command=("again",))
+
+    assert ("evx resume" in str(found.fix), found.brief, found.command) == (resumable, "", "")
+
+
 def test_a_call_is_matched_to_the_operation_that_describes_it():
     ids = ["GET /a/{id}", "GET /a/search", "GET /{org}/a/{id}/b", "POST /a", "tool make", "command issues add"]
     calls = {
