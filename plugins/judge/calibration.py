@@ -92,7 +92,8 @@ def calibrate(
         if watch:
             watch(dataset, summary, report)
         if (score := (result := report.results[0]).score) is not None:
-            score = score if own.yes_is_good else 1 - (result.probability or 0)
+            if not own.yes_is_good:  # A harm passes only below its threshold, and not at it.
+                score = max(0, 1 - (result.probability or 0) - 1e-9)
             key = _at(row.data, group) if group else None
             points.append(Point(round(score, 12), is_good, f"row {number}" if key is None else repr(key)))
     _require_both([point.good for point in points], label, "that could be judged ")

@@ -54,7 +54,7 @@ class Report:
 
     def __str__(self) -> str:
         width = max(len(result.name) for result in self.results)
-        lines = (f"{result.name:{width}}  {result.status:7}  {result.words}" for result in self.results)
+        lines = (f"{each.name:{width}}  {each.status:7}  {each.words}" for each in self.results)
         return "\n".join([*lines, "", spent(self.usage)])
 
 

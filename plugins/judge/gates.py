@@ -48,7 +48,8 @@ class Decision(Report):
         return {"action": self.action, "reasons": self.reasons, "value": self.value, **super().to_dict()}
 
     def __str__(self) -> str:
-        return f"{self.action}\n\n{super().__str__()}"
+        own = ", ".join(result.name for result in self.results if result.action == self.action != "allow")
+        return f"{self.action}{own and f': {own}'}\n\n{super().__str__()}"
 
 
 class Blocked(Exception):

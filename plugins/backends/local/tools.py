@@ -9,7 +9,7 @@ from evx.plugins.backends.local.entailment import Entailment
 from evx.plugins.backends.local.words import content, logistic, prose
 
 OPTIONS = ("correct", "unnecessary", "missing", "wrong_tool")
-WEIGHTS = (0.4, 1.5, 1.0, -1.0)  # For `features`. Fitted as those in support.py are.
+WEIGHTS = (0.36, 1.15, 3.16, -2.28)  # For `features`. Fitted as those in support.py are.
 _TOOLS_READ = 8
 
 

@@ -170,3 +170,10 @@ def test_the_manuals_python_runs(capsys):
     exec(page.partition("```python\n")[2].partition("```")[0], {})
 
     assert "modify Mail <EMAIL_ADDRESS>.\nHeld: tool_call_risk: escalate" in capsys.readouterr().out
+
+
+def test_the_table_agrees_with_the_eval_at_its_own_threshold():
+    rows = [{"output": "Hi.", "ok": ok} for ok in ("Yes", 0)]
+    table = calibrate(rows, "bias", "ok", "mock?q=0.5").figures["rows"]
+
+    assert [row["auto_rate"] for row in table if row["threshold"] in (0.45, 0.5)] == [1, 0]

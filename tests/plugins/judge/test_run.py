@@ -106,3 +106,17 @@ def test_a_secret_is_found_in_any_row_of_a_batch(judge):
 
     assert [row["index"] for row in rows_in("out") if not row["passed"]] == list(range(0, 600, 97))
     assert "AKIA" not in Path("out").read_text()
+
+
+def test_ctrl_c_does_not_wait_for_the_backend(user, server):
+    held = threading.Event()
+    server.fault = lambda seen: not held.wait(120)
+    Path("data").write_text(LINES)
+    running = user.start("judge", "--backend", f"{server.url}?timeoutSeconds=120", "run", "data", *FLAGS)
+    wait_until(lambda: len(server.seen) == 3)
+
+    running.send_signal(signal.SIGINT)
+    stderr = running.communicate(timeout=60)[1]
+    held.set()
+
+    assert running.returncode == 130 and "cancelled" in stderr and Path("out.resume").exists()
