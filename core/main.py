@@ -1,5 +1,7 @@
 """The `evx` command: hands the arguments to a command plugin, and is the one place that prints errors."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -10,6 +12,7 @@ from evx.core.errors import Cancelled, EvxError, out_of_space, suggestion
 
 def main() -> int:
     arguments = sys.argv[1:]
+    _start_quickly()
     try:
         status = dispatch(arguments)
         sys.stdout.flush()
@@ -24,6 +27,13 @@ def main() -> int:
     except OSError as error:
         code, fix = ("disk_full", "Free some space.") if out_of_space(error) else ("os_error", None)
         return _report(EvxError(code, str(error), fix=fix), arguments)
+
+
+def _start_quickly() -> None:
+    """Most commands spend their time importing, which makes many objects and little garbage."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # Its own CLI, with click and rich.
 
 
 def dispatch(arguments: list[str]) -> int:
