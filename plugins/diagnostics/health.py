@@ -4,7 +4,6 @@ import functools
 import os
 import platform
 import secrets
-import shlex
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -47,8 +46,7 @@ def _probed(name: str, on_error: Status, probe: Callable[[], str]) -> Health:
     try:
         return Health(name=name, status="ok", detail=probe() or "ready")
     except EvxError as error:
-        fix = error.fix if isinstance(error.fix, str | None) else shlex.join(error.fix)
-        return Health(name=name, status=on_error, detail=error.message, fix=fix)
+        return Health(name=name, status=on_error, detail=error.message, fix=error.next_step)
     except Exception as error:  # One plugin's crash must not hide the others' state.
         return Health(name=name, status="broken", detail=describe(error))
 

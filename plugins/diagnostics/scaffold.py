@@ -1,6 +1,5 @@
 """`evx plugins new`. The templates are working plugins named `myplugin`, so that the linters check them too."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ import typer
 
 from evx.core import __version__, registry
 from evx.core.errors import EvxError, suggestion
+from evx.core.kit.folders import refuse_filled
 from evx.core.kit.output import JsonFlag, respond
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -88,8 +88,7 @@ def _refuse_bad(kind: str, name: str, folder: Path) -> None:
     for each in _kinds(kind):
         if packages := registry.packages(each, name):
             raise EvxError("plugin_duplicate", f'{packages[0]} already has the {each} "{name}".', fix="Choose another.")
-    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
-        raise EvxError("output_exists", f"{folder} already exists and is not empty.", fix="Name a new folder.")
+    refuse_filled(folder)
 
 
 def _kinds(kind: str) -> list[str]:
