@@ -63,8 +63,9 @@ def execute(record: Record, listeners: Sequence[Listener] = (), versions: dict[s
     """
     job: Job = registry.get("job", record.run.plan.job)
     stop = Stop()
+    policies = job.policies(record.run.plan)  # First: it may load secrets, which the record must then watch for.
     with record.writing(), _stopping_on_signals(stop):
-        loop = _Loop(record, stop, job.policies(record.run.plan), [*listeners, _tell_plugins])
+        loop = _Loop(record, stop, policies, [*listeners, _tell_plugins])
         try:
             loop.finish(versions)
             result = job.result(record.run)
