@@ -14,5 +14,6 @@ else:
         if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
             api = import_module(f"{__name__}.api")
             if name in api.__all__:
-                return getattr(api, name)
+                globals().update({each: getattr(api, each) for each in api.__all__})
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -67,14 +67,22 @@ class Assertion:
     def or_stop(self) -> Self:
         """Judge it now, as a hard assertion, and end the eval unless it holds."""
         self.notes["role"] = "hard"
-        if not self and not (self.notes.get("optional") and self.verdict and self.verdict.status is Status.ERRORED):
+        verdict = self._judged()
+        waived = verdict.status is Status.ERRORED and self.notes.get("optional")
+        if verdict.status is not Status.PASSED and not waived:
             raise Stopped
         return self
 
     def __bool__(self) -> bool:
-        """Judge it now. `assert t.said("yes")` works, and so does a branch on a soft assertion."""
+        """Judge it now, for an `assert` or a branch. Where its evidence is missing, it is neither true nor false."""
+        if (verdict := self._judged()).status is Status.ERRORED:
+            raise Unavailable(verdict.reason.removeprefix("unavailable: "))
+        return verdict.status is Status.PASSED
+
+    def _judged(self) -> Verdict:
         self._sheet.settle([self])
-        return self.verdict is not None and self.verdict.status is Status.PASSED
+        assert self.verdict
+        return self.verdict
 
     def _set(self, role: Role, threshold: float | None) -> Self:
         if self.verdict:

@@ -2,6 +2,7 @@
 
 import ast
 import contextvars
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,11 +14,18 @@ _operands: contextvars.ContextVar[dict[int, object]] = contextvars.ContextVar("o
 
 
 def counted(tree: ast.Module) -> ast.Module:
-    return ast.fix_missing_locations(_Rewriter().visit(tree))  # type: ignore[no-any-return]
+    _Rewriter().visit(tree)
+    return tree
 
 
 def seen(value: T, side: int) -> T:
     _operands.set({**(_operands.get({}) if side else {}), side: value})
+    return value
+
+
+def truth(value: T) -> T:
+    if inspect.isroutine(value) or inspect.isawaitable(value) or inspect.isgenerator(value):
+        raise TypeError(f"this assert is given a {type(value).__name__}, so it always holds")
     return value
 
 
@@ -34,6 +42,9 @@ def missed(text: str, compared: bool, message: object = None) -> AssertionError:
 
 
 class _Rewriter(ast.NodeTransformer):
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        return node if isinstance(node, ast.expr) else super().generic_visit(node)
+
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         test, text = node.test, ast.Constant(f"assert {clip(ast.unparse(node.test), 200)}")
         if isinstance(test, ast.Tuple) and test.elts:
@@ -42,8 +53,11 @@ class _Rewriter(ast.NodeTransformer):
             assert isinstance(test, ast.Compare)
             test.left = _call("seen", test.left, ast.Constant(0))
             test.comparators = [_call("seen", test.comparators[0], ast.Constant(1))]
+        else:
+            test = _call("truth", test)
         miss = _call("missed", text, ast.Constant(compared), *filter(None, [node.msg]))
-        return ast.copy_location(ast.If(test, [ast.Expr(_call("held", text))], [ast.Raise(miss)]), node)
+        branch = ast.If(test, [ast.Expr(_call("held", text))], [ast.Raise(miss)])
+        return ast.fix_missing_locations(ast.copy_location(branch, node))
 
 
 def _call(function: str, *arguments: Any) -> ast.expr:

@@ -1,6 +1,7 @@
 """`t`, the argument of an eval."""
 
 import fnmatch
+import os
 import shlex
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -109,11 +110,14 @@ class Attempt(Scope):
         return self._sheet.measure(fact, observe, expected, f"{ended}, {shown(last_words)}")
 
     def _about_changes(self, fact: str, pattern: str, wanted: bool) -> Assertion:
-        changes, pattern = self.sandbox.changes(), pattern.removeprefix("./").rstrip("/")
+        changes, pattern = self.sandbox.changes(), os.path.relpath(self.sandbox.path / pattern, self.sandbox.path)
+        if pattern.split("/")[0] == "..":
+            raise ValueError("Changes are known only for paths inside the workspace.")
         found = [
             path
             for path in changes
-            if any(fnmatch.fnmatchcase(path, each) for each in (pattern, f"{pattern}/*")) or pattern in (".", path)
+            if any(fnmatch.fnmatchcase(path, each) for each in (pattern, f"{pattern}/*", pattern.replace("**/", "")))
+            or pattern in (".", path)
         ]
         listed = ", ".join(f"{path} {changes[path]}" for path in (list(changes) if wanted else found)[:20])
         return self._sheet.measure(fact, lambda: bool(found) == wanted, fact, listed or "no change")

@@ -20,14 +20,14 @@ from evx.core.scratch import remove
 from evx.core.trial import Ending, Status, Verdict
 from evx.core.turns import Outcome, Stopwatch
 from evx.plugins.suites import asserts, keeping, lifecycle, reads
-from evx.plugins.suites.assertions import Stopped, Unavailable, decides, grade
+from evx.plugins.suites.assertions import Assertion, Stopped, Unavailable, decides, grade
 from evx.plugins.suites.attempt import Attempt
 from evx.plugins.suites.bench import Bench
 from evx.plugins.suites.box import Box, Missing, SandboxDown
 from evx.plugins.suites.identity import code_files
 from evx.plugins.suites.pairs import Options, Pair, Setup
 from evx.plugins.suites.scopes import whole
-from evx.plugins.suites.supervision import Overdue, supervised
+from evx.plugins.suites.supervision import Overdue, strays, supervised
 
 READS = "reads.json"
 
@@ -148,7 +148,14 @@ def _test(bench: Bench) -> None:
 
     bench.deadline = time.monotonic() + pair.setup.timeout
     try:
-        supervised(work, bench.deadline, stop, bench.close)
+        with strays(definition.file) as errors:
+            returned = supervised(work, bench.deadline, stop, bench.close)
+        if errors:
+            raise Unavailable(f"another thread died of {describe(errors[0])}")
+        if returned is False:
+            bench.sheet.note("the eval returned False", "", {"score": False})
+        elif not isinstance(returned, Assertion | bool | None):
+            raise Unavailable(f"the eval returned a {type(returned).__name__}, which checks nothing. Assert on it")
     except Overdue:
         bench.cut_short = True
     except Stopped:
@@ -188,7 +195,7 @@ def _raised(bench: Bench, error: BaseException) -> None:
         notes = dict(zip(("received", "expected"), sides, strict=False))
         bench.sheet.note(text, place, {"score": False, "miss": "; ".join(said)}, **notes)
     elif isinstance(error, Unavailable):
-        bench.end(Ending.OUTAGE, f"{place}: unavailable: {error}")
+        bench.end(Ending.OUTAGE, f"{place}: unavailable: {error}".removeprefix(": "))
     else:
         bench.end(Ending.OUTAGE, f"{place}: the eval raised {describe(error)}")
         bench.stage.keep("eval.stderr", "".join(traceback.format_exception(error)).encode(errors="replace"))

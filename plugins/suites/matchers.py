@@ -20,6 +20,7 @@ class Matcher:
 
     description: str
     measure: Callable[[Any], bool | float]
+    textual: bool = False  # It looks for text.
 
     def __invert__(self) -> "Matcher":
         def opposite(value: Any) -> bool | float:
@@ -28,17 +29,17 @@ class Matcher:
             found = self.measure(value)
             return not found if isinstance(found, bool) else 1 - found
 
-        return Matcher(f"not ({self.description})", opposite)
+        return Matcher(f"not ({self.description})", opposite, self.textual)
 
     def __and__(self, other: "Matcher") -> "Matcher":
-        return Matcher(
-            f"{self.description} and {other.description}", lambda it: min(self.measure(it), other.measure(it))
-        )
+        return self._joined(other, f"{self.description} and {other.description}", min)
 
     def __or__(self, other: "Matcher") -> "Matcher":
-        return Matcher(
-            f"({self.description} or {other.description})", lambda it: max(self.measure(it), other.measure(it))
-        )
+        return self._joined(other, f"({self.description} or {other.description})", max)
+
+    def _joined(self, other: "Matcher", description: str, pick: Callable[[float, float], float]) -> "Matcher":
+        textual = self.textual or other.textual
+        return Matcher(description, lambda value: pick(self.measure(value), other.measure(value)), textual)
 
     def __bool__(self) -> bool:
         raise TypeError("A matcher is not true or false. Use ~, & and |, and pass it to t.check(value, matcher).")
@@ -54,15 +55,17 @@ def contains(part: object, *, ignore_case: bool = False) -> Matcher:
     def measure(value: Any) -> bool:
         if not isinstance(value, Collection):
             raise Unavailable(f"{shown(value)} is neither text nor a collection")
+        if isinstance(part, str) and len(value) and not any(isinstance(item, str) for item in value):
+            raise Unavailable(f"text cannot be an item of {shown(value)}")
         return str(part).casefold() in _text(value).casefold() if ignore_case else part in value
 
-    return Matcher(f"contains {shown(part)}", measure)
+    return Matcher(f"contains {shown(part)}", measure, isinstance(part, str))
 
 
 def matches(pattern: str | re.Pattern[str]) -> Matcher:
     """A regular expression, anywhere in the text."""
     compiled = re.compile(pattern)
-    return Matcher(f"matches /{clip(compiled.pattern, 200)}/", lambda value: bool(compiled.search(_text(value))))
+    return Matcher(f"matches /{clip(compiled.pattern, 200)}/", lambda value: bool(compiled.search(_text(value))), True)
 
 
 def satisfies(predicate: Callable[[Any], object], description: str = "") -> Matcher:
@@ -72,6 +75,8 @@ def satisfies(predicate: Callable[[Any], object], description: str = "") -> Matc
         found = predicate(value)
         if inspect.isawaitable(found) or inspect.isgenerator(found) or isinstance(found, Matcher):
             raise TypeError(f"The predicate returned a {type(found).__name__}, which would always pass.")
+        if isinstance(found, float) and not 0 <= found <= 1:
+            raise Unavailable(f"the predicate's measurement is {found}, which is not from 0 to 1")
         return found if isinstance(found, float) else bool(found)
 
     return Matcher(description or f"satisfies {getattr(predicate, '__name__', 'the predicate')}", measure)
@@ -85,13 +90,15 @@ def similar_to(expected: str) -> Matcher:
             raise Unavailable(f"similar_to compares texts of up to {MAX_COMPARED:,} characters")
         return difflib.SequenceMatcher(None, value, expected, autojunk=False).ratio()
 
-    return Matcher(f"is similar to {shown(expected)}", measure)
+    return Matcher(f"is similar to {shown(expected)}", measure, True)
 
 
 def matcher(expected: object, *, in_text: bool = False) -> Matcher:
-    """A pattern, a function or a plain value stands for its matcher. With `in_text`, a text is looked for."""
+    """A pattern, a class, a function or a plain value stands for its matcher. With `in_text`, a text is looked for."""
     if isinstance(expected, Matcher):
         return expected
+    if isinstance(expected, type):
+        return Matcher(f"is a {expected.__name__}", lambda value: isinstance(value, expected))
     if isinstance(expected, re.Pattern):
         return matches(expected)
     if in_text and not callable(expected):

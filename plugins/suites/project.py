@@ -1,5 +1,6 @@
 """Finds a project's evals, groups and experiments, by importing the files that declare them."""
 
+import collections
 import inspect
 import os
 import re
@@ -23,6 +24,7 @@ T = TypeVar("T")
 INVALID = "suite_invalid"
 _LOOKS_LIKE_EVAL = re.compile(rb"(?m)^(async )?def test\w*\(\s*t\s*[,:)]")
 _LOOKS_LIKE_EXPERIMENT = re.compile(rb"(?m)^experiment\s*[:=]|\bExperiment\(")
+_TEST = re.compile(rb"(?m)^(?:async )?def (test(?:_\w*)?)\(")
 _DEFAULTS = Evaluation()
 
 
@@ -155,20 +157,25 @@ class Project:
     def _definitions(self, file: str) -> Iterator[Definition]:
         module = self.guarded(file, lambda: self.sources.run(file))
         stem = re.sub(r"(?i)[./]eval\.py$", "", self.sources.relative(file))[len("evals/") :]
+        written = [name.decode() for name in _TEST.findall(self.sources.file(file).content)]
         tests = {
             name: each
             for name, each in vars(module).items()
-            if inspect.isfunction(each)
-            and each.__module__ == module.__name__
-            and (name == "test" or name.startswith("test_") or hasattr(each, "evx_options"))
+            if name in written
+            or (inspect.isfunction(each) and (re.match("test(_|$)", name) or hasattr(each, "evx_options")))
         }
+        for name in [name for name, count in collections.Counter(written).items() if count > 1]:
+            raise self.invalid(file, f"it defines {name} twice, so the first would never run.")
+        for name, each in vars(module).items():
+            if isinstance(each, type) and name.startswith("Test") and any(key.startswith("test") for key in vars(each)):
+                raise self.invalid(file, f"the methods of {name} would never run. An eval is a plain function.")
         if not tests:
             raise self.invalid(file, "it has no function named `test` or `test_...`.")
         for name, function in tests.items():
             options = getattr(function, "evx_options", _DEFAULTS)
             id = "/".join(filter(None, (stem, "" if name == "test" else name.removeprefix("test_")))) or "eval"
             if problem := _unfit(function, options):
-                raise self.invalid(file, f"{name} {problem}", function.__code__.co_firstlineno)
+                raise self.invalid(file, f"{name} {problem}")
             yield Definition(id=id, file=file, function=function, options=options)
 
     def _gather(self, file: str) -> None:
@@ -203,6 +210,10 @@ def _python_files(folder: str) -> Iterator[str]:
 
 
 def _unfit(function: Callable[..., object], options: Evaluation) -> str | None:
+    if not inspect.isfunction(function):
+        return "has a decorator that does not return a function."
+    if any(mark.name == "parametrize" for mark in getattr(function, "pytestmark", ())):
+        return "uses pytest's parametrize. Write @evaluation(cases=...)."
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         return "yields, so its body would never run."
     wanted = ("t",) if options.cases is None else ("t", "case")

@@ -77,8 +77,9 @@ class Scope:
         """`tool` is the agent's name for it, `server.tool`, or a kind: shell, read, edit, search, web or mcp."""
         tests: dict[str, Test] = {tool: lambda call: _is(call, tool)}
         if input is not None:
-            wanted = having(input) if isinstance(input, Mapping) else matcher(input)
-            tests[f"input {wanted.description}"] = lambda call: wanted.measure(_known(call.input)) == 1
+            wanted = having(input) if isinstance(input, Mapping) else matcher(input, in_text=True)
+            seen: Callable[[Any], Any] = _values if wanted.textual else dict
+            tests[f"input {wanted.description}"] = lambda call: wanted.measure(seen(_known(call.input))) == 1
         for field, expected in (("text", text), ("output", output)):
             if expected is not None:
                 found = matcher(expected, in_text=True)
@@ -260,6 +261,13 @@ def _is(call: Event, tool: str) -> bool:
     names = [own, _KINDS.get(call.kind, own), *([bare, f"{server}.{bare}"] if own.startswith("mcp__") else [])]
     names += ["bash"] if call.kind == "command" else []
     return any(fnmatch.fnmatchcase(name, tool.lower()) for name in names)
+
+
+def _values(data: Any) -> str:
+    """All the values in a call's input, one on each line."""
+    if isinstance(data, dict | list):
+        return "\n".join(map(_values, data.values() if isinstance(data, dict) else data))
+    return str(data)
 
 
 def _on_text(field: str, expected: Matcher) -> Test:

@@ -1,11 +1,13 @@
 """Runs the user's Python under a deadline. A thread cannot be killed, so one that overstays is cut off and left."""
 
+import contextlib
 import contextvars
 import ctypes
 import inspect
 import threading
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from evx.core.process import Stop
@@ -22,16 +24,18 @@ class Overdue(Exception):
 
 def supervised(
     work: Callable[[], object], deadline: float, stop: Stop, cut_off: Callable[[], None] = lambda: None
-) -> None:
-    """Raises what the work raises. `cut_off` must return only when the work can reach nothing more of evx's."""
+) -> object:
+    """Ends as the work does. `cut_off` must return only when the work can reach nothing more of evx's."""
     raised: list[BaseException] = []
+    returned: list[object] = []
 
     def run() -> None:
         try:
             if inspect.isawaitable(found := work()):
                 import asyncio
 
-                asyncio.run(_awaited(found))
+                found = asyncio.run(_awaited(found))
+            returned.append(found)
         except BaseException as error:
             raised.append(error)
 
@@ -47,6 +51,34 @@ def supervised(
         raise Overdue
     if raised:
         raise raised[0]
+    return returned[0]
+
+
+@contextlib.contextmanager
+def strays(file: str) -> Iterator[list[BaseException]]:
+    """What other threads die of meanwhile, in code of this file. Which attempt started one cannot be told."""
+    with _starting:
+        if not isinstance(threading.excepthook, _Lookout):
+            threading.excepthook = _Lookout(threading.excepthook)
+        lookout = threading.excepthook
+    errors: list[BaseException] = []
+    lookout.watched[id(errors)] = file, errors
+    try:
+        yield errors
+    finally:
+        del lookout.watched[id(errors)]
+
+
+class _Lookout:
+    def __init__(self, former: Callable[[Any], object]) -> None:
+        self._former = former
+        self.watched: dict[int, tuple[str, list[BaseException]]] = {}
+
+    def __call__(self, death: Any) -> None:
+        files = {frame.f_code.co_filename for frame, _ in traceback.walk_tb(death.exc_traceback)}
+        for file, errors in list(self.watched.values()):
+            errors += [death.exc_value] if file in files and isinstance(death.exc_value, Exception) else []
+        self._former(death)
 
 
 def resolved(value: Any, seconds: float) -> Any:

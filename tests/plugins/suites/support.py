@@ -1,6 +1,9 @@
 """A user's suite, and what `evx suite run --json` says about it."""
 
+import contextlib
 import json
+import os
+import pty
 import textwrap
 
 from tests.support.user import write_files
@@ -26,6 +29,17 @@ def python(text):
 
 def saying(word, wanted=None, options=""):
     return f"@evaluation({options})\ndef test(t):\n    t.send({word!r}).said({wanted or word!r})\n"
+
+
+def in_terminal(user, *arguments):
+    ours, theirs = pty.openpty()
+    process, shown = user.start(*arguments, stdout=theirs, stderr=theirs), b""
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        while chunk := terminal.read(1 << 16):
+            shown += chunk
+    process.wait()
+    return shown.decode()
 
 
 class Suite:
@@ -67,7 +81,7 @@ class Stream:
     def __init__(self, process):
         self.stdout, self.stderr = process.communicate()
         self.code = process.returncode
-        assert self.stdout and "Traceback" not in self.stderr, self.stderr
+        assert self.stdout and "core/main.py" not in self.stderr, self.stderr
         self.start, *self.events, last = map(json.loads, self.stdout.splitlines())
         assert (self.start["event"], last["type"]) == ("start", "receipt")
         self.receipt = last["receipt"]

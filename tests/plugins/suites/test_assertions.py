@@ -81,8 +81,24 @@ CASES = {
     "errored_own_loop": "t.check(True); time.sleep(30)",
     "errored_no_program": "t.command(['no-such-program'], exit_code=127)",
     "errored_escape": "t.no_file('../home')",
+    "failed_returned": "t.check(True); return False",
+    "failed_input_text": "t.send('a').not_called('shell', input='ls')",
+    "failed_input_matcher": "t.send('a').not_called('shell', input=contains('ls'))",
+    "failed_class": "t.check('12', int)",
+    "failed_absolute": "t.send('write'); t.unchanged(str(t.sandbox.path / 'src'))",
+    "errored_returned": "t.check(True); return (x for x in 'a')",
+    "errored_text_in_calls": "t.send('a'); t.check(t.calls, ~contains('open'))",
+    "errored_negated_optional": "t.send('untraced'); assert not t.called('x').optional()",
+    "errored_uncalled": "t.send('a'); assert t.succeeded",
+    "errored_joined_nan": "t.check('h', contains('h') & satisfies(lambda _: float('nan')))",
     "skipped_explicit": "t.skip('not today')",
 }
+THREAD = """
+    import threading
+    def test(t):
+        t.check(True)
+        (thread := threading.Thread(target=lambda: 1 / 0)).start(); thread.join()
+"""
 POLITE = {"state": {"text": "$.output"}, "questions": {"kind": {"type": "noul", "instructions": "Is text polite?"}}}
 JUDGE = "mock?holds=0.9&agreement=agrees&faithful=0.9&complete=0.5&kind=0.9"
 
@@ -98,6 +114,7 @@ def ran(tmp_path_factory):
     suite.write(
         {
             "evals/eval.py": f"POLITE = {POLITE}\n{''.join(functions)}async def test_passed_async(t): t.check(True)",
+            "evals/errored_thread.eval.py": THREAD,
             "evals/start/src/old.txt": "old",
             "evals/hidden.sh": "cat src/old.txt src/new.txt",
             "experiments/own.py": "from agents import *\nexperiment = Experiment(agent=dispatch)",
@@ -109,7 +126,7 @@ def ran(tmp_path_factory):
     return suite, done, suite.trials(done)
 
 
-@pytest.mark.parametrize("name", [*CASES, "passed_async"])
+@pytest.mark.parametrize("name", [*CASES, "passed_async", "errored_thread"])
 def test_the_verdict(ran, name):
     _, done, trials = ran
     assert done.verdicts[name] == name.partition("_")[0], trials[name]["reason"]

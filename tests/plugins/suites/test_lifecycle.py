@@ -1,8 +1,6 @@
 """Groups, layers and the four scopes, in a run and in `debug`."""
 
 import json
-import os
-import pty
 import shlex
 import subprocess
 
@@ -10,7 +8,8 @@ import pytest
 
 from evx.plugins.suites import api
 from evx.plugins.suites.debugging import _locator
-from tests.plugins.suites.support import saying
+from tests.plugins.suites.support import in_terminal, saying
+from tests.support import clouds
 from tests.support import podman as podmans
 
 HOOKS = """
@@ -153,6 +152,21 @@ def test_a_group_shares_one_real_container_and_its_image_is_part_of_the_identity
         assert suite.dry()["g/a"] == "changed: config:sandbox.image"
 
 
+@pytest.mark.parametrize("kind", ["e2b", "vercel"])
+def test_a_mock_cloud_machine_lasts_for_all_of_an_attempt(suite, kind, tmp_path_factory):
+    agent = "Agent('command', argv=['sh', '-c', 'cat >> ~/heard; cat ~/heard'])"
+    suite.write(
+        {
+            "experiments/e.py": f"experiment = Experiment(agent={agent}, sandbox={kind}_sandbox({clouds.TEMPLATE!r}))",
+            "evals/a.eval.py": "def test(t): t.send('a'); t.send('b').said('ab')",
+        }
+    )
+    with clouds.mocked(kind, tmp_path_factory.mktemp("machines")) as mock:
+        suite.user.env |= mock.env
+        done = suite.run()
+        assert (done.verdicts, len(mock.requests), mock.machines) == ({"a": "passed"}, 2, {}), done.reasons
+
+
 def test_debug_prints_the_plan_in_order_and_runs_nothing(suite, user):
     script = r"'if true; then\n\tcurl https://me:pw1@x.test/a?k=pw2#pw3\n\nfi \x1b[2J\n'"
     setup = f"shell({script}, env={{'A': 'pw4'}}, stdin='pw5')"
@@ -176,15 +190,8 @@ def test_debug_prints_the_plan_in_order_and_runs_nothing(suite, user):
     assert (suite.calls(), (suite.folder / "ran").exists(), (suite.folder / ".evx").exists()) == ([], False, False)
     assert user.error("suite", "debug", "e", "g/b", "--attempts", "2")["code"] == "usage"
 
-    ours, theirs = pty.openpty()
-    process = user.start("suite", "debug", "e", "g/b", stdout=theirs)
-    os.close(theirs)
-    shown = b""
-    with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
-        while chunk := terminal.read(1 << 16):
-            shown += chunk
-    process.communicate()
-    assert shown.decode().count("╭") == sum(bool(line) and not line.startswith(" ") for line in words.splitlines())
+    shown = in_terminal(user, "suite", "debug", "e", "g/b")
+    assert shown.count("╭") == sum(bool(line) and not line.startswith(" ") for line in words.splitlines())
 
 
 @pytest.mark.parametrize(

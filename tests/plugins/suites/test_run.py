@@ -5,7 +5,7 @@ import re
 import signal
 from xml.etree import ElementTree
 
-from tests.plugins.suites.support import Stream, saying
+from tests.plugins.suites.support import Stream, in_terminal, saying
 from tests.support.user import last_error, wait_until
 
 FLAKY = "def test(t): t.send(f'try {t.number}'); t.check(t.number >= 2)"
@@ -166,6 +166,13 @@ def test_a_heartbeat_and_a_reporter_that_fails(suite, user):
 
     assert any(each | {"total": 1, "running": 1, "queued": 0, "passed": 0} == each for each in done.of("progress"))
     assert (done.code, done.verdicts, done.of("reporter_error")[0]["reporter"]) == (1, {"a": "passed"}, "junit")
+
+
+def test_a_terminal_gets_a_bar_with_errors_above_it(suite, user):
+    suite.write({"evals/a.eval.py": "def test(t): 1 / 0"})
+    suite.experiment("e")
+    shown = in_terminal(user, "suite", "run")
+    assert "e:a:1 errored" in shown and "1 errored" in shown and "Traceback" not in shown
 
 
 def test_diff_compares_two_experiments(suite, user):
