@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evx.core.errors import EvxError
+from evx.core.kit.redaction import Redaction
 from evx.core.kit.report import Phrase, Selection, phrase
 from evx.plugins.suites.history import MEASURED, History, Past
 from evx.plugins.suites.identity import Identities
@@ -27,7 +28,10 @@ class Current:
     def pairs(self, experiment: str) -> list[Pair]:
         variant = exactly(self.project, experiment)
         with stdout_aside():
-            return list(pair_up(self.project, variant, covered(self.project, variant), Options()))
+            pairs = list(pair_up(self.project, variant, covered(self.project, variant), Options()))
+        for pair in {pair.setup: pair for pair in pairs}.values():
+            self.identities.of(pair)  # It raises now if a file is missing.
+        return pairs
 
     def attempts(self, pair: Pair, ordinal: int) -> list[Past]:
         """Every one that was measured, and the last one that was not, unless a later one was."""
@@ -46,19 +50,26 @@ def selection(root: Path, experiments: Sequence[str]) -> Selection:
     try:
         current = Current(root)
     except EvxError as error:
-        if error.code == "suite_not_found":
-            error.fix = "Run this in the suite's project, or name a run with --run."
+        step = "Run this in the suite's project" if error.code == "suite_not_found" else "Correct the file"
+        error.fix = f"{step}, or read history with --run ID or a locator."
         raise
     slots: dict[Path, set[str]] = collections.defaultdict(set)
     total = missing = extra = 0
-    for pair in (pair for id in dict.fromkeys(experiments or current.project.variants) for pair in current.pairs(id)):
+    pairs, caveats = list[Pair](), list[Phrase]()
+    for id in dict.fromkeys(experiments or current.project.variants):
+        try:
+            pairs += current.pairs(id)
+        except EvxError as error:
+            if experiments:
+                raise
+            caveats.append(phrase("{id} is left out: {cause}", id=id, cause=Redaction().prose(error.message)))
+    for pair in pairs:
         found = [current.attempts(pair, ordinal) for ordinal in range(1, pair.setup.attempts + 1)]
         for past in (past for own in found for past in own):
             slots[root / (past.folder or "")].add(past.id)
         if not (pair.setup.early_exit and any(past.status == "passed" for own in found for past in own)):
             missing += found.count([])
         total, extra = total + len(found), extra + current.reached(pair) - len(found)
-    caveats = []
     if missing:
         text = "{missing} of {total} slots have no result that matches the project. `evx suite run --dry` says why."
         caveats.append(phrase(text, missing=missing, total=total))

@@ -28,6 +28,9 @@ UNKNOWN = "unknown"
 _SCOPES: tuple[Scope, ...] = ("experiment", "group", "sandbox", "eval")
 _DEBRIS = re.compile(r"(^|/)(__pycache__|\.DS_Store|\.evx|\.(pytest|mypy|ruff)_cache)$")
 _NOT_CODE = re.compile(r"(^|/)(\.git|\.venv|node_modules)$|\.log$")
+_NO_INPUT = re.compile(r"/\.?venv/|/\.env\b|\.log$")
+_OTHER_CODE = re.compile(r"\.([cm]?[jt]s|rb)$")
+_WRITES = re.compile(r">\s*[\"'$./\w]|[\"'][aw]b?\+?[\"']|\bwrite|\bappend|\btee\b")
 _WHOLE_BYTES = 4 << 20  # A larger installed program is told by its size and its two ends.
 
 
@@ -147,18 +150,25 @@ class Identities:
             yield from self._source(each for name in modules for each in self._project.sources.module_files(name))
 
     def _named(self, words: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Of a Python script, what it imports. Of any other, the folder that it has to itself."""
+        """The project's files among the words, what those import, and the files that any of them names.
+
+        A script of a language whose imports evx does not follow brings the folder that it has to itself.
+        """
         root = str(self._project.root)
-        for path in (os.path.normpath(word.rpartition("=")[2]) for word in words):
-            if path.startswith(f"{root}/") and os.path.isfile(path) and not re.search(r"/\.?venv/|\.log$", path):
-                folder = os.path.dirname(path)
-                if path.endswith(".py"):
-                    yield from self._source([path])
-                else:
-                    shared = folder == root or folder.startswith((f"{root}/evals", f"{root}/experiments"))
-                    yield from self._folder(
-                        path if shared or not re.search(r"\.([cm]?[jt]s|rb)$", path) else folder, True
-                    )
+        pending, seen = [os.path.normpath(word.rpartition("=")[2]) for word in words], set[str]()
+        while pending:
+            path = pending.pop()
+            if path in seen or not path.startswith(f"{root}/") or not os.path.isfile(path) or _NO_INPUT.search(path):
+                continue
+            seen.add(path)
+            folder = os.path.dirname(path)
+            if path.endswith(".py"):
+                yield from self._source([path])
+                pending += self._project.sources.closure(path)
+            else:
+                shared = folder == root or folder.startswith((f"{root}/evals", f"{root}/experiments"))
+                yield from self._folder(folder if _OTHER_CODE.search(path) and not shared else path, True)
+            pending += [os.path.normpath(f"{base}/{name}") for name in _mentioned(path) for base in (folder, root)]
 
     def _image(self, setup: Setup) -> Iterator[tuple[str, str]]:
         if sources := getattr(registry.get("sandbox", setup.arm.sandbox), "sources", None):
@@ -241,6 +251,19 @@ def _step_files(setup: Setup) -> list[str]:
             if any(map(callable, (*plugin.setup, *plugin.teardown))):
                 found.append(owners[owner] or "")
     return found
+
+
+def _mentioned(path: str) -> set[str]:
+    """Words of a script that could name a file which it reads."""
+    with open(path, "rb") as file:
+        text = file.read(1 << 20).decode(errors="replace")
+    if not (text.startswith("#!") or path.endswith((".py", ".sh", ".bash")) or _OTHER_CODE.search(path)):
+        return set()
+    parts = (
+        _WRITES.split(line)[0] if ">" in line else "" if _WRITES.search(line) else line for line in text.splitlines()
+    )
+    names = {word for part in parts for word in re.findall(r"[\w./-]+", part) if "." in word.strip(".") or "./" in word}
+    return names | {f"{name}.js" for name in names if name.startswith(".")}
 
 
 def _unwrapped(function: Any) -> Any:

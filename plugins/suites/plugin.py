@@ -32,7 +32,14 @@ _REFUSED = {
 def evx_command(name: str) -> Subcommand:
     summary = "Run evals that are kept as code, paying only for what changed."
     group = typer_group(name, summary, "evx.plugins.suites", _VERBS)
-    return Subcommand(summary, lambda words: group.run(list(_spelt_out(words)) if words[:1] == ["run"] else words))
+
+    def run(words: list[str]) -> int:
+        if words[:1] == ["exp"]:
+            ours = ["experiments", *words[2:]] if words[1:2] == ["list"] else ["run", *words[1:]]
+            raise EvxError("usage", f'"exp" is not a command. It is "{ours[0]}" here.', fix=["evx", "suite", *ours])
+        return group.run(list(_spelt_out(words)) if words[:1] == ["run"] else words)
+
+    return Subcommand(summary, run)
 
 
 def _spelt_out(words: list[str]) -> Iterator[str]:

@@ -10,18 +10,21 @@ import re
 import stat
 import sys
 import tempfile
+import traceback
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from evx.plugins.suites.sources import Sources
+from evx.plugins.suites.sources import Sources, is_standard
 
 Read = dict[str, str]  # The state of each path. That of a folder's listing ends in a slash.
 _STORES = {"STORE_GLOBAL", "STORE_SUBSCR", "STORE_ATTR", "setdefault", "update", "append", "extend"}
+_ANYONE = ""  # Stands for the file of a read that a pool's thread made with no code of the user's on its stack.
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "subprocess.Popen", "sqlite3.connect"})
 _NOT_DATA = re.compile(
-    r"/(\.evx|\.git|\.env(\.[^/]*)?|(site|dist)-packages|node_modules|evx-[0-9a-f]{12}-\w+)(/|$)|\.log$"
+    r"/(\.evx|\.git|\.env(\.[^/]*)?|(site|dist)-packages|node_modules)(/|$)|\.log$"
+    r"|/evx-[0-9a-f]{12}-|/[0-9a-f]{12}/(evidence|sightings)"  # A run's temporary folder, and its record.
 )
 _own: contextvars.ContextVar[Read | None] = contextvars.ContextVar("own", default=None)
 _paused = contextvars.ContextVar("paused", default=False)
@@ -54,7 +57,8 @@ class Reads:
 
     def of(self, own: Read, files: Collection[str]) -> Read:
         """With what these files have loaded for any attempt to use: at import, in a setup, or into a cache."""
-        found = {path: state for file in files for path, state in self._shared.get(file, {}).copy().items()} | own
+        shared = (self._shared.get(file, {}).copy() for file in (*files, _ANYONE))
+        found = {path: state for each in shared for path, state in each.items()} | own
         if any(re.search(rb"import_module|__import__", self._sources.file(file).content) for file in files):
             found |= {self._sources.relative(path): self.state(path) for path in self._sources.helpers - set(files)}
         return dict(sorted(found.items()))
@@ -101,26 +105,27 @@ class Reads:
             path = importlib.util.source_from_cache(path)
         if path in self._written or (path.endswith(".py") and _is_machinery(frame)):
             return
-        if callers := list(self._callers(frame, listing)):
-            name, own = self._sources.relative(path) + "/" * listing, _own.get()
-            keeper = next((code for code in callers if code.co_name == "<module>"), None)
-            keeper = keeper or (callers[0] if own is None else next(filter(self._may_keep, callers), None))
-            for read in (own, self._shared.setdefault(keeper.co_filename, {}) if keeper else None):
-                if read is not None:
-                    read.setdefault(name, self.state(path + "/" * listing))
+        stack = [each.f_code for each, _ in traceback.walk_stack(frame)]
+        callers, own = list(self._callers(stack)), _own.get()
+        if listing and any(
+            "importlib" in code.co_filename for code in stack[: stack.index(callers[0]) if callers else None]
+        ):
+            return
+        keeper = next((code for code in callers if code.co_name == "<module>"), None)
+        keeper = keeper or (next(iter(callers), None) if own is None else next(filter(self._may_keep, callers), None))
+        readers = [] if own is None else [own]
+        if keeper or (own is None and all(map(is_standard, (code.co_filename for code in stack)))):
+            readers.append(self._shared.setdefault(keeper.co_filename if keeper else _ANYONE, {}))
+        for read in readers:
+            read.setdefault(self._sources.relative(path) + "/" * listing, self.state(path + "/" * listing))
 
-    def _callers(self, frame: FrameType | None, listing: bool) -> Iterator[CodeType]:
-        """The user's own functions on the stack, from the innermost up to the module that is being imported."""
-        while frame:
-            code = frame.f_code
+    def _callers(self, stack: list[CodeType]) -> Iterator[CodeType]:
+        """The user's own functions, from the innermost up to the module that is being imported."""
+        for code in stack:
             if code.co_filename in self._sources.files:
                 yield code
-                listing = False
                 if code.co_name == "<module>":
                     return
-            elif listing and "importlib" in code.co_filename:
-                return
-            frame = frame.f_back
 
     def _may_keep(self, code: CodeType) -> bool:
         """Whether a function could hold on to what it reads, for attempts that then read nothing themselves."""

@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from evx.core.judging import Subject
+from evx.core.text import clip
 from evx.core.trace import Event, Trace, Usage
 from evx.plugins.suites.assertions import Assertion, Sheet, Stopped, Unavailable
 from evx.plugins.suites.matchers import Matcher, having, matcher, shown
@@ -153,7 +154,7 @@ class Scope:
         return [event for event in events if event.tool and event.source == "agent"]
 
     def _listed(self) -> str:
-        calls = [f"{call.tool}({shown(call.text or call.input)[:120]})" for call in self._seen()[:20]]
+        calls = [f"{call.tool}({clip(repr(call.text or call.input), 120)})" for call in self._seen()[:20]]
         return ", ".join(calls) or "no call"
 
     def _about_replies(self, subject: str, expected: Matcher) -> Assertion:

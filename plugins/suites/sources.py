@@ -22,6 +22,7 @@ from evx.plugins.suites.declarations import NEUTRAL
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
 _STDLIB = sysconfig.get_path("stdlib") + "/"
 _DECLARES = re.compile(rf"\b({'|'.join(NEUTRAL)})\s*=".encode())
+_PACKAGE = "evx.plugins.suites"
 _DECLARATIONS = ("Experiment", "evaluation", "Config", "Judge", "shell", "command")
 
 
@@ -153,7 +154,7 @@ class Sources:
         nodes = list(ast.walk(tree)) if declares or nested else tree.body
         file.imports = [each for node in nodes for each in _imports(node)]
         if declares:
-            file.digest = _digest(_without_neutral(file.content, nodes))
+            file.digest = _digest(_without_neutral(file.content, _declarations(nodes, file)))
         return tree
 
 
@@ -164,6 +165,10 @@ class _Loader(importlib.machinery.SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         return self._sources.code(self.path)
+
+
+def is_standard(path: str) -> bool:
+    return path.startswith((_STDLIB, "<frozen ")) and not _INSTALLED.search(path)
 
 
 def is_own(path: str) -> bool:
@@ -193,7 +198,19 @@ def _called(call: ast.Call) -> str:
     return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
 
 
-def _without_neutral(content: bytes, nodes: Sequence[ast.AST]) -> bytes:
+def _declarations(nodes: Sequence[ast.AST], file: File) -> list[ast.Call]:
+    """The calls that are surely of evx's own names, and not of a class of the user's that is named alike."""
+    imported = [(name.startswith(f"{_PACKAGE}."), name.rpartition(".")[2]) for _, name in file.imports]
+    ours = {each for each in _DECLARATIONS if (True, each) in imported or (True, "*") in imported}
+    ours -= {name for own, name in imported if not own} | {
+        getattr(node, "name", None) for node in nodes if not isinstance(node, ast.alias)
+    }
+    spellings = ours | {f"{module}.{each}" for module in ("suites", _PACKAGE) for each in _DECLARATIONS}
+    calls = (node for node in nodes if isinstance(node, ast.Call) and _called(node) in _DECLARATIONS)
+    return [call for call in calls if ast.unparse(call.func) in spellings]
+
+
+def _without_neutral(content: bytes, calls: Sequence[ast.Call]) -> bytes:
     """The source with the arguments that bear on no result cut out, each with the comma that it brought."""
     content = importlib.util.decode_source(content).encode()
     starts = [0, *(found.end() for found in re.finditer(b"\n", content))]
@@ -203,7 +220,7 @@ def _without_neutral(content: bytes, nodes: Sequence[ast.AST]) -> bytes:
         ends = starts[node.lineno - 1] + node.col_offset, starts[node.end_lineno - 1] + node.end_col_offset
         return *ends, getattr(node, "arg", None) in NEUTRAL
 
-    for call in (node for node in nodes if isinstance(node, ast.Call) and _called(node) in _DECLARATIONS):
+    for call in calls:
         spans = sorted(map(span, (*call.args, *call.keywords)))
         for index, (start, end, neutral) in enumerate(spans):
             if not all(each[2] for each in spans[:index]):

@@ -62,7 +62,14 @@ FILES = {
             description="LABEL",
         )
     """,
-    "own_agent.py": "def agent(prompt): return 'FUNCTION'",
+    "own_agent.py": """
+        import asyncio
+        def Config(description): return description
+        async def agent(prompt):
+            await asyncio.to_thread(Path(__file__).with_name("prompt.txt").read_text)
+            return Config(description="FUNCTION")
+    """,
+    "prompt.txt": "PROMPT",
     "experiments/cli.py": """
         server = Mcp(["python3", "{root}/server.py", "--level=ARGUMENT"])
         agent = Agent("pretend", argv=["sh", "{root}/agent.sh"], skills=["skill"], mcp={"s": server})
@@ -70,7 +77,8 @@ FILES = {
         experiment = Experiment(agent=agent, model="MODEL", flags={"a": 1FLAG}, plugins=[plugin],
             sandbox=local_sandbox("seed"), timeout_seconds=9TIMEOUT)  # LABEL
     """,
-    "agent.sh": "echo SCRIPT",
+    "agent.sh": '. "$(dirname "$0")/part.sh"; echo SCRIPT',
+    "part.sh": "true INCLUDED",
     "server.py": "import server_part",
     "server_part.py": "x = 1SERVER",
     "skill/SKILL.md": "ADVICE",
@@ -85,7 +93,8 @@ PART_OF = {
     "ROW": ("/x:",),
     "GROUP": (":g/",),
     "FUNCTION": ("own:",),
-    **dict.fromkeys(("ARGUMENT", "SERVER", "ADVICE", "SCRIPT", "VERSION"), ("cli:",)),
+    "PROMPT": ("own:b:",),  # The one eval that calls the agent.
+    **dict.fromkeys(("ARGUMENT", "SERVER", "ADVICE", "SCRIPT", "INCLUDED", "VERSION"), ("cli:",)),
     **dict.fromkeys(("MODEL", "FLAG", "REVISION", "SANDBOX"), ("cli:",)),
     **dict.fromkeys(("TIMEOUT", "CONCURRENCY", "LABEL", "UNUSED", "MTIME"), ()),
 }
@@ -163,6 +172,7 @@ def test_exactly_the_affected_slots_run_again(project, names):
     ],
 )
 def test_adding_a_neutral_argument_changes_no_digest(tmp_path, written):
-    write_files(tmp_path, {"a.py": "é = Experiment(agent=a, model='m')\n", "b.py": f"\ufeffé = {written}\r\n"})
+    write_files(tmp_path, {"a.py": python("é = Experiment(agent=a, model='m')\n")})
+    write_files(tmp_path, {"b.py": "\ufeff" + python(f"é = {written}\r\n")})
     sources = Sources(tmp_path)
     assert sources.file(f"{tmp_path}/a.py").digest == sources.file(f"{tmp_path}/b.py").digest

@@ -80,7 +80,7 @@ def test_list_and_experiments_give_ids_from_paths_and_run_nothing(suite, user):
         (["run", "e", "--atempts", "2"], "--attempts"),
         (["run", "e", "--model=m"], "experiments/"),
         (["run", "e", "--timeout", "soon"], "30s"),
-        (["weather"], "not a command"),
+        (["exp", "list"], "experiments"),
         (["run", "e"], "evals/broken.eval.py:3: ZeroDivisionError"),
     ],
 )

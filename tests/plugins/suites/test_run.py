@@ -46,7 +46,9 @@ def test_results_are_carried_until_rerun_and_show_reads_the_current_ones(suite, 
     shown = user.run("show", "--experiment", "compare/a", "--page", "trials").stdout
     assert len(set(re.findall(r"@1\w{12}", shown))) == 4  # Both runs of each, and no carried copy.
     suite.write({"evals/bad/eval.py": saying("yes")})
+    suite.experiment("unfit", "sandbox=local_sandbox('gone')")
     shown = user.run("show").stdout
+    assert "unfit is left out" in shown
     assert locator not in shown and "1 of 3 slots have no result" in shown
     assert locator in user.run("show", "--run", first.receipt["runIds"][0]).stdout
     assert suite.dry("compare/a") == {"bad": "changed: source:evals/bad/eval.py", "good": "carried"}
