@@ -65,10 +65,13 @@ def gate(
 
 def _sample(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
     """A dispatcher has a parameter `call` or `tool_call`. Any other function is itself the tool."""
-    context = {key: arguments.pop(key) for key in _CONTEXT if key in arguments}
-    context |= {key: arguments[key] for key in ("input", "output") if key in arguments}
-    args = {key: each for key, each in arguments.items() if key not in ("self", "cls")}
-    call = arguments.get("call") or arguments.get("tool_call") or {"name": function.__name__, "args": args}
+    given = {key: each for key, each in arguments.items() if key not in ("self", "cls")}
+    context = {key: given[key] for key in (*_CONTEXT, "input", "output") if key in given}
+    args = {key: each for key, each in given.items() if key not in _CONTEXT} or given
+    key = "call" if given.get("call") else "tool_call"
+    call = given.get(key) or {"name": function.__name__, "args": args}
+    if isinstance(call, str):  # Only a name, so the other parameters are its arguments.
+        call = {"name": call, "args": {name: each for name, each in args.items() if name != key}}
     return context | {"tool_call": call}
 
 

@@ -89,7 +89,8 @@ class Declared(Eval):
             sources |= {f"policy.{key}": source for key, source in policy.items()}
         for key, source in sources.items():
             with self._at(key):
-                self._expressions[key] = compiled(source, names if key == "score" else names | {"score": None})
+                known = names if key == "score" else names | {"score": None}
+                self._expressions[key] = compiled(source, known, condition=key != "score")
         self._ruled = bool(self._else or sources.keys() - {"score", "pass"})
 
     @property

@@ -16,6 +16,23 @@ _ROLES = {
 }
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _MEDIA = ("image", "image_url", "input_image", "input_audio", "audio", "input_file", "file")
+_ARGUMENTS = ("args", "arguments", "input", "action", "params", "parameters", "tool_input", "input_parameters")
+_ABOUT_A_CALL = frozenset(
+    (
+        "id",
+        "call_id",
+        "tool_call_id",
+        "index",
+        "type",
+        "name",
+        "tool",
+        "function",
+        "custom",
+        "status",
+        "result",
+        "output",
+    )
+)
 _NO_CALLS = ("prompt", "message", "reasoning", "notice", "connection")
 
 
@@ -76,7 +93,9 @@ def call_of(raw: Any) -> Json:
     fields = raw | inner if isinstance(inner, dict) else raw
     if not isinstance(name := fields.get("name") or fields.get("tool"), str):
         raise ValueError("a tool call has no name")
-    args = next((fields[key] for key in ("args", "arguments", "input", "action") if fields.get(key) is not None), None)
+    args = next((fields[key] for key in _ARGUMENTS if fields.get(key) is not None), None)
+    if args is None:  # Under another name, or beside the tool's, they must not escape a check.
+        args = {key: each for key, each in fields.items() if key not in _ABOUT_A_CALL and each is not None} or None
     if isinstance(args, str):
         try:
             args = json.loads(args or "{}")
