@@ -38,8 +38,7 @@ class Database:
         )
         # SQLite's own waiters poll, which starves some of them when many write.
         self._turn = threading.Lock() if self.sqlite else contextlib.nullcontext()
-        if self.sqlite:
-            sa.event.listen(self.engine, "connect", _durable)
+        sa.event.listen(self.engine, "connect", _durable if self.sqlite else _ordered_by_index)
 
     def reading(self) -> sa.Connection:
         return self.engine.connect()
@@ -83,6 +82,12 @@ def _parsed(url: str) -> sa.URL:
 
 def _durable(connection: Any, _: object) -> None:
     connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+
+
+def _ordered_by_index(connection: Any, _: object) -> None:
+    """Until a grown table is analysed, PostgreSQL would take a smaller index and sort a whole list for one page."""
+    connection.execute("SET enable_incremental_sort = off")
+    connection.commit()
 
 
 def digest(value: object) -> str:

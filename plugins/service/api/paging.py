@@ -35,18 +35,23 @@ def page(
     **within: str,
 ) -> dict[str, Any]:
     """The fields of a Page of the account's rows, or of those `within` something that is known to be the account's."""
-    rows = before(table, within or {"account_id": call.member.id}, _position(cursor, table.name) if cursor else _LAST)
+    position = _position(cursor, table.name) if cursor else _LAST
     with call.reading() as db:
+        rows = before(db, table, within or {"account_id": call.member.id}, position)
         found = db.execute(rows.where(*conditions).limit(limit + 1)).all()
     following = cursor_after(table.name, found[limit - 1].seq) if len(found) > limit else None
     return {"items": [show(call, row) for row in found[:limit]], "next_cursor": following}
 
 
-def before(table: sa.Table, within: dict[str, str], position: int) -> sa.Select[*tuple[Any, ...]]:
-    """A range of one index. Given equalities, PostgreSQL may instead walk `seq` past every other account's rows."""
-    columns = [*(table.c[name] for name in within), table.c.seq]
-    key, values = sa.tuple_(*columns), within.values()
-    return light(table).where(key > (*values, 0), key < (*values, position)).order_by(*map(sa.desc, columns))
+def before(db: sa.Connection, table: sa.Table, within: dict[str, str], position: int) -> sa.Select[*tuple[Any, ...]]:
+    """A range of one index, spelt so that each database seeks to it."""
+    if db.dialect.name == "sqlite":
+        return light(table).filter_by(**within).where(table.c.seq < position).order_by(table.c.seq.desc())
+    # Given equalities, PostgreSQL may walk `seq` past every other account's rows. Given strict bounds, it expects
+    # no row and may sort them all.
+    columns, values = [*(table.c[name] for name in within), table.c.seq], within.values()
+    key = sa.tuple_(*columns)
+    return light(table).where(key >= (*values, 0), key <= (*values, position - 1)).order_by(*map(sa.desc, columns))
 
 
 def cursor_after(table: str, seq: int) -> str:

@@ -313,9 +313,18 @@ def test_a_page_reads_no_row_of_the_accounts_that_wrote_later(postgres):
             rows = f"SELECT '{id}', '{id}' || n, 0, '' FROM generate_series(1, 2000) n"
             db.exec_driver_sql(f"INSERT INTO charges (account_id, id, created_at, status) {rows}")
         db.exec_driver_sql("ANALYZE charges")
-        query = paging.before(tables.charges, {"account_id": middle}, 1 << 62).limit(51)
+        query = paging.before(db, tables.charges, {"account_id": middle}, 1 << 62).limit(51)
         plan = db.exec_driver_sql(f"EXPLAIN ANALYZE {query.compile(db, compile_kwargs={'literal_binds': True})}")
         assert not re.search("Rows Removed|Sort", said := "\n".join(plan.scalars())), said
+
+
+def test_a_deep_page_is_sought_in_sqlite(on_sqlite):
+    with on_sqlite.database.reading() as db:
+        query = paging.before(db, tables.charges, {"account_id": "a"}, 5).compile(
+            db, compile_kwargs={"literal_binds": True}
+        )
+        [step] = db.exec_driver_sql(f"EXPLAIN QUERY PLAN {query}")
+    assert re.search(r"account_id=\? AND (seq|rowid)<\?", step.detail)
 
 
 def places(value, path=()):
