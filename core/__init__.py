@@ -8,13 +8,20 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        from importlib import import_module
-        from importlib.util import find_spec
-
         if name in ("Subcommand", "hookimpl"):  # All that a command plugin needs in order to be listed.
-            return getattr(import_module("evx.core.hookspecs"), name)
-        if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
-            api = import_module("evx.core.api")
-            if name in api.__all__:
-                return getattr(api, name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            from evx.core import hookspecs
+
+            return getattr(hookspecs, name)
+        return from_api(__name__, name)
+
+
+def from_api(package: str, name: str) -> object:
+    """For a package's `__getattr__`: a name that its module `api` lists."""
+    from importlib import import_module
+    from importlib.util import find_spec
+
+    if name == "__all__" or not (name.startswith("_") or find_spec(f"{package}.{name}")):
+        api = import_module(f"{package}.api")
+        if name in ("__all__", *api.__all__):
+            return vars(import_module(package)).setdefault(name, getattr(api, name))
+    raise AttributeError(f"module {package!r} has no attribute {name!r}")

@@ -9,14 +9,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        from importlib import import_module
-        from importlib.util import find_spec
+        from evx.core import from_api
 
-        if name == "__all__" or not (name.startswith("_") or find_spec(f"{__name__}.{name}")):
-            api = import_module(f"{__name__}.api")
-            if name in ("__all__", *api.__all__):
-                return getattr(api, name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return from_api(__name__, name)
 
 
 def _run(arguments: list[str]) -> int:

@@ -6,14 +6,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        from importlib import import_module
-        from importlib.util import find_spec
+        from evx.core import from_api
 
-        if name == "__all__":
-            return import_module(f"{__name__}.api").__all__
-        if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
-            api = import_module(f"{__name__}.api")
-            if name in api.__all__:
-                globals().update({each: getattr(api, each) for each in api.__all__})
-                return globals()[name]
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return from_api(__name__, name)
