@@ -45,7 +45,6 @@ class Update:
 Listener = Callable[[Update], None]
 _IF_LOG = "If trials write to it, end its name in .log and start a new run."
 _WAKE_SECONDS = 0.2  # A signal that another thread received is handled on waking.
-_BEFORE_FIRST_PRICE = 4  # Trials at once under a budget, while none has shown what one costs.
 
 
 def preflight(plan: Plan, *, agents: bool = True) -> dict[str, str]:
@@ -169,15 +168,10 @@ class _Loop:
         return True
 
     def _within_limits(self) -> bool:
-        """Near the end of a budget, a trial waits until it is known what the running ones cost."""
-        limits, spend, running = self.plan.limits, self.run.spend, len(self.running)
+        limits, running = self.plan.limits, len(self.running)
         if running >= limits.concurrency or time.monotonic() < self.next_start:
             return False
-        if limits.budget_usd is None or not running or not self.starts_agents:
-            return True
-        if not spend.dearest and not any(tries[-1].usage.cost_usd == 0 for tries in self.run.tries.values()):
-            return running < _BEFORE_FIRST_PRICE
-        return spend.known + (spend.unpriced + spend.lost + running) * spend.dearest < limits.budget_usd
+        return not self.starts_agents or self.run.spend.leaves_room(limits.budget_usd, running)
 
     def _admit(self, slot: Slot) -> Order | Trial | Wait:
         last = self.run.trial(slot.id)

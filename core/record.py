@@ -25,6 +25,7 @@ from evx.core.trial import Ending, Trial
 
 T = TypeVar("T")
 _RESERVE_BYTES = 8 << 20
+_BEFORE_FIRST_PRICE = 4  # Trials at once under a budget, while none has shown what one costs.
 _UNMEASURED = (Ending.OUTAGE, Ending.INTERRUPTED)
 WORKER_LOST = "Its worker was lost"  # Starts the reason of such a try.
 MAX_LOSSES = 3  # Of one slot. The trial itself may be what kills its worker.
@@ -64,6 +65,7 @@ class Spend:
 
     known: float = 0
     dearest: float = 0
+    priced: bool = False  # Some try has shown what one costs.
     unpriced: int = 0  # Tries that ran and have no cost on record. Outages and cancellations do not count.
     lost: int = 0  # Tries that went down with their worker, at an unknown cost.
 
@@ -73,6 +75,17 @@ class Spend:
         self.dearest = max(self.dearest, cost or 0)
         self.unpriced += cost is None and trial.ending.started and trial.ending not in _UNMEASURED
         self.lost += trial.reason.startswith(WORKER_LOST)
+        self.priced |= cost is not None
+
+    def at_most(self, running: int = 0) -> float:
+        """A try whose cost is not known counts as the dearest so far."""
+        return self.known + (self.unpriced + self.lost + running) * self.dearest
+
+    def leaves_room(self, budget: float | None, running: int) -> bool:
+        """Near the end of a budget, a trial waits until it is known what the running ones cost."""
+        if budget is None or not running:
+            return True
+        return self.at_most(running) < budget if self.priced else running < _BEFORE_FIRST_PRICE
 
 
 @attrs.define(kw_only=True)

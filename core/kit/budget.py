@@ -27,6 +27,6 @@ def within_budget(slot: Slot, run: Run) -> Trial | None:
         return None
     if spend.unpriced and not spend.dearest:
         return Trial.skipped(slot.id, "No trial has reported its cost, so the budget cannot be kept.")
-    if spend.known + (spend.unpriced + spend.lost) * spend.dearest >= budget:
+    if spend.at_most() >= budget:
         return Trial.skipped(slot.id, f"The budget of ${budget:,g} is spent.")
     return None

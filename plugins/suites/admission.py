@@ -18,7 +18,6 @@ from evx.plugins.suites.pairs import Options, Pair
 from evx.plugins.suites.planning import Seat, concurrency
 
 UNNEEDED = "Another attempt has passed, and early exit is on."
-_BEFORE_FIRST_PRICE = 4  # Attempts at once under a budget, while none has shown what one costs.
 
 
 class Admission:
@@ -39,7 +38,6 @@ class Admission:
         self.elsewhere: dict[str, float] = {}  # Since when each slot has waited for another run.
         self.spend: dict[str, Spend] = collections.defaultdict(Spend)
         self.unaffordable: dict[str, list[str]] = collections.defaultdict(list)  # The reasons, by experiment.
-        self._priced: set[str] = set()
         self._passed: set[Pair] = set()
         self._next: dict[Pair, collections.deque[str]] = collections.defaultdict(collections.deque)
         for seat in seats:
@@ -55,7 +53,8 @@ class Admission:
             return Trial.skipped(slot.id, UNNEEDED, Ending.UNNEEDED)
         if pair.setup.early_exit and self._next[pair] and self._next[pair][0] != slot.id:
             return Wait(f"attempt {slot.id}")
-        if len(self.running[experiment]) >= self._limits[experiment] or self._may_overspend(pair):
+        running = len(self.running[experiment])
+        if running >= self._limits[experiment] or not self.spend[experiment].leaves_room(pair.setup.budget, running):
             return Wait(f"experiment {experiment}")
         return self._claimed(seat, run)
 
@@ -72,7 +71,6 @@ class Admission:
         if trial.id in self.running[experiment]:
             self.running[experiment].remove(trial.id)
             self.spend[experiment].add(trial)
-            self._priced |= {experiment} if trial.usage.cost_usd is not None else set()
             self._claims.drop(_claim(seat), news=True)
 
     def _claimed(self, seat: Seat, run: Run) -> Trial | Wait | None:
@@ -106,19 +104,6 @@ class Admission:
         if skipped := within_budget(seat.slot, Run(header=run.header, plan=plan, spend=self.spend[experiment])):
             self.unaffordable[experiment].append(skipped.reason)
         return skipped
-
-    def _may_overspend(self, pair: Pair) -> bool:
-        """Near the end of a budget, an attempt waits until it is known what the running ones cost."""
-        budget, spend, running = (
-            pair.setup.budget,
-            self.spend[pair.experiment_id],
-            len(self.running[pair.experiment_id]),
-        )
-        if budget is None or not running:
-            return False
-        if pair.experiment_id not in self._priced:
-            return running >= _BEFORE_FIRST_PRICE
-        return spend.known + (spend.unpriced + spend.lost + running) * spend.dearest >= budget
 
 
 def _claim(seat: Seat) -> str:
