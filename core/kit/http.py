@@ -1,11 +1,14 @@
 """The one way to make an HTTP client. Import it where it is used: httpx is slow to load."""
 
 import functools
+import re
 import ssl
 import sys
 import time
 import zlib
 from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 # httpx tries to load its own command line, and with it click, pygments and rich, which triples the time of its import.
@@ -19,6 +22,7 @@ USER_AGENT = f"evx/{__version__}"
 MAX_BYTES = 16 << 20
 TIMEOUT_SECONDS = 30.0
 _PIECE = 1 << 20
+_DIRECT = ("all://localhost", "all://127.0.0.1", "all://[::1]")  # A proxy has another loopback than this machine.
 
 # What a request may raise, for `except`: httpx's InvalidURL and a bad host name's error are no HTTPError.
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)
@@ -41,9 +45,30 @@ def client(*, timeout: float = TIMEOUT_SECONDS, max_bytes: int = MAX_BYTES, **op
         options["verify"] = _trust()
     headers = httpx.Headers({"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"})
     headers.update(options.pop("headers", None))
-    made = httpx.Client(timeout=timeout, headers=headers, **options)
+    made = httpx.Client(timeout=timeout, headers=headers, mounts=dict.fromkeys(_DIRECT), **options)
     made.event_hooks["response"].insert(0, bound)
     return made
+
+
+def no_cookies() -> CookieJar:
+    """For a client that trials share, so that none gets another's session."""
+    return CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+
+
+def retry_after(response: httpx.Response) -> float | None:
+    """The seconds that a server asks to be left alone for."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", said := response.headers.get(name, "")):
+            return float(said) * unit
+    return None if (end := moment(said)) is None else max(0, end - time.time())
+
+
+def moment(date: str) -> float | None:
+    """A header's date, in seconds since the epoch."""
+    try:
+        return parsedate_to_datetime(date).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def reason(error: BaseException) -> str:

@@ -6,8 +6,6 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from email.utils import parsedate_to_datetime
-from http.cookiejar import DefaultCookiePolicy
 from typing import Any
 
 import attrs
@@ -86,10 +84,9 @@ class Product:
         self.connection = connection
         self._limit = limit = connection.rate_limit
         self._client = http.client(
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=limit.concurrency)
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=limit.concurrency),
+            cookies=http.no_cookies(),  # A session from a write would let a later read succeed with any token.
         )
-        # A session cookie from a write would let a later read succeed with any token.
-        self._client.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         self._slots = threading.BoundedSemaphore(limit.concurrency)
         self._clock = threading.Lock()
         self._next_start = 0.0
@@ -109,7 +106,7 @@ class Product:
                     return reply
                 trouble, unsent = reply.refusal, reply.status in (401, 403, 429)
                 refused = token if reply.status == 401 else None
-                wait = max(wait, _retry_after(response))
+                wait = max(wait, http.retry_after(response) or 0)
                 if reply.status == 429 and wait <= MAX_WAIT_SECONDS and self._failures < _FAILURES_BEFORE_GIVING_UP:
                     self._next_start = max(self._next_start, time.monotonic() + wait)
             except http.FAILURES as error:
@@ -146,7 +143,7 @@ class Product:
         for _ in range(_MAX_REDIRECTS + 1):
             with self._turn():
                 sent, response = time.time(), self._client.request(method, url, headers=headers, **content)
-            if own and (date := _moment(response.headers.get("date", ""))):
+            if own and (date := http.moment(response.headers.get("date", ""))):
                 self.lag = max(0, sent - date - 1)
             if response.next_request is None:
                 return response
@@ -228,18 +225,6 @@ def _in_trouble(reply: Reply, request: Request, response: httpx.Response) -> boo
         return True
     throttled = "retry-after" in response.headers or response.headers.get("x-ratelimit-remaining") == "0"
     return reply.status in (401, 408, 429) or reply.status >= 500 or (reply.status == 403 and throttled)
-
-
-def _retry_after(response: httpx.Response) -> float:
-    said = response.headers.get("retry-after", "")
-    return float(said) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", said) else (_moment(said) or 0) - time.time()
-
-
-def _moment(date: str) -> float | None:
-    try:
-        return parsedate_to_datetime(date).timestamp()
-    except (ValueError, OverflowError):
-        return None
 
 
 def _promises_more(reply: Reply, field: str, paging: Paging | None) -> bool:

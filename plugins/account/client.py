@@ -119,16 +119,16 @@ class Client:
         raise self._refusal(method, reply, data.get("error") if isinstance(data, dict) else None)
 
     def _refusal(self, method: str, reply: httpx.Response, said: object) -> RequestError:
+        from evx.core.kit import http
+
         status = reply.status_code
-        error: dict[str, Any] = (
-            said if isinstance(said, dict) else {"code": said}
-        )  # The device flow gives the code alone.
+        error: dict[str, Any] = said if isinstance(said, dict) else {"code": said}  # The device flow gives only that.
         code, message, fix = (
             each if isinstance(each := error.get(key), str) else "" for key in ("code", "message", "fix")
         )
         details = {**(error["details"] if isinstance(error.get("details"), dict) else {}), "status": status}
-        if (wait := _seconds(reply.headers.get("Retry-After", ""))) is not None:
-            details["retryAfterSeconds"] = wait
+        if (wait := http.retry_after(reply)) is not None:
+            details["retryAfterSeconds"] = wait = round(wait)
             fix = fix or f"Try again in {wait:,} s."
         step: str | list[str] | None = fix or None
         if status == 401:
@@ -188,19 +188,6 @@ def _encoded(body: object) -> tuple[dict[str, str], bytes]:
     if len(content) < _PACKED_FROM_BYTES:
         return headers, content
     return headers | {"Content-Encoding": "gzip"}, gzip.compress(content, 1)
-
-
-def _seconds(retry_after: str) -> int | None:
-    """The header holds seconds, or a date."""
-    import email.utils
-    import time
-
-    if retry_after.isascii() and retry_after.isdigit() and len(retry_after) < 10:
-        return int(retry_after)
-    try:
-        return max(0, round(email.utils.parsedate_to_datetime(retry_after).timestamp() - time.time()))
-    except (ValueError, OverflowError):
-        return None
 
 
 def _within(seconds: float, work: Callable[[], T]) -> T:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from evx.core.asking import TooLong
 from evx.core.errors import EvxError
 from evx.core.kit import foreign, urls
-from evx.core.text import clip
+from evx.core.text import one_line
 from evx.plugins.backends.specs import Spec, bad_spec
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Remote:
                     raise TooLong(f"The backend {self.name} {problem}.")
                 if response.status_code not in (408, 429) and response.status_code < 500:
                     raise EvxError("backend_refused", f"The backend {self.name} {problem}.")
-                pause = _asked_pause(response.headers) or pause
+                pause = http.retry_after(response) or pause
             if attempt == self._retries or time.monotonic() + pause > deadline:
                 break
             time.sleep(pause)
@@ -88,14 +88,7 @@ class Remote:
     def _quoted(self, text: str) -> str:
         """A refusal may repeat the key."""
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        return clip(" ".join((text.replace(key, "[key]") if len(key) > 5 else text).split()), 300) or "nothing"
-
-
-def _asked_pause(headers: Mapping[str, str]) -> float:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    return 0
+        return one_line(text.replace(key, "[key]") if len(key) > 5 else text, 300) or "nothing"
 
 
 def bearer(key: str | None) -> dict[str, str]:

@@ -187,4 +187,4 @@ def _client() -> Any:
 
     from evx.core.kit import http
 
-    return http.client(timeout=604_800, limits=httpx.Limits(max_connections=None))
+    return http.client(timeout=604_800, cookies=http.no_cookies(), limits=httpx.Limits(max_connections=None))

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 import attrs
 
 from evx.core.errors import EvxError
+from evx.core.kit.urls import is_loopback
 from evx.core.launch import Provider
 from evx.core.plan import Arm
 from evx.plugins.sandboxes.network.gateway import STAND_IN
-from evx.plugins.sandboxes.network.hosts import is_loopback, split
+from evx.plugins.sandboxes.network.hosts import split
 
 _USE_CONTAINER = 'To reach it through this machine, use a container: "execution": {"kind": "docker", ...}.'
 

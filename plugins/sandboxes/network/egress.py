@@ -9,8 +9,9 @@ import threading
 from collections.abc import Callable
 from urllib.parse import unquote, urlsplit
 
+from evx.core.kit.urls import is_loopback
 from evx.core.trace import Event
-from evx.plugins.sandboxes.network.hosts import Declared, is_loopback, split
+from evx.plugins.sandboxes.network.hosts import Declared, split
 from evx.plugins.sandboxes.network.pages import Pages
 
 _MAX_HEAD = 64 << 10

@@ -1,10 +1,10 @@
 """The hosts that a plan declares."""
 
-import ipaddress
 from collections.abc import Iterable
 from typing import Annotated
 
 from evx.core.codec import Pattern
+from evx.core.kit.urls import is_loopback
 
 _PORT = r"([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
 Host = Annotated[
@@ -41,10 +41,3 @@ def split(address: str) -> tuple[str, int | None]:
     if not colon or not (port.isascii() and port.isdigit()):
         return address.lower().strip("[]"), None
     return host.strip("[]"), int(port)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

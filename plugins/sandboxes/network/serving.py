@@ -9,7 +9,7 @@ import socket
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from evx.plugins.sandboxes.network.hosts import is_loopback
+from evx.core.kit.urls import is_loopback
 
 if TYPE_CHECKING:
     import httpx
@@ -85,10 +85,9 @@ def outbound(host: str) -> httpx.Client:
 
 @functools.cache
 def _client(*, direct: bool) -> httpx.Client:
-    import http.cookiejar
-
     import httpx
 
-    no_cookies = http.cookiejar.CookieJar(http.cookiejar.DefaultCookiePolicy(allowed_domains=[]))  # Trials share it.
+    from evx.core.kit.http import no_cookies
+
     mounts = dict.fromkeys(("all://", "http://", "https://")) if direct else None
-    return httpx.Client(mounts=mounts, cookies=no_cookies, limits=httpx.Limits(max_connections=None))
+    return httpx.Client(mounts=mounts, cookies=no_cookies(), limits=httpx.Limits(max_connections=None))
