@@ -20,8 +20,9 @@ from evx.core.kit.files import MAX_BYTES, read_data
 from evx.core.kit.pack import PackTask, digest, to_data
 from evx.core.plan import Arm
 from evx.core.process import Exit
+from evx.core.text import decoded
 from evx.core.trace import Trace
-from evx.core.trial import Ending, Verdict
+from evx.core.trial import Ending, Status, Verdict
 from evx.plugins.packs import environment, matrix, planning, report
 from evx.plugins.packs.approval import require_approval
 from evx.plugins.packs.handoff import BLOCKED, SIBLINGS, Handoff
@@ -66,11 +67,12 @@ def verify(file: PackFile, paths: Sequence[Path], chosen: Selection, min_pass_ra
     if not attempts and not blocked:
         message = "No results file has a task to verify."
         raise EvxError("nothing_to_verify", message, fix="Check --results, --task and --surface.")
+    attempts += [each for each in work.unwritten(paths) if each.surface in surfaces]
     return Snapshot(
         pack=to_data(file.pack),
         generated_at=record.now(),
         min_pass_rate=min_pass_rate,
-        warnings=(*work.warnings, *_without_results(paths)),
+        warnings=tuple(work.warnings),
         tools={surface: tools for plan, _ in plans.values() for surface, tools in plan.tools.items()},
         blocked=tuple(cell for cell in blocked if cell.surface in surfaces),
         command=next(iter(work.retests), ("evx", "pack", "exec-plan", "--pack", file.argument, "--run-dir", "retest")),
@@ -110,7 +112,7 @@ class _Verification:
     def begin(self, path: Path, plan: Handoff, ledger: Ledger, pool: ThreadPoolExecutor) -> Iterator[_Begun]:
         pack, document = self.file.pack, self._document(path)
         for attempt in self._with_transcripts(plan, ledger.folder.parent):
-            if not (tasks := [self.tasks[each.task_id] for each in attempt.outcomes if each.task_id in self.tasks]):
+            if not (tasks := self._tasks_of(attempt)):
                 continue
             if attempt.ending not in (None, Ending.FINISHED):
                 yield attempt, tasks, None
@@ -144,6 +146,22 @@ class _Verification:
                 tasks,
                 [pool.submit(judge, subjects[check.name], [check]) for check in checks if check.name in subjects],
             )
+
+    def unwritten(self, paths: Sequence[Path]) -> Iterator[Attempt]:
+        """An agent that wrote nothing must not drop out of the rate, so its tasks are skipped and close the gate."""
+        folders = {path.parent.resolve() for path in paths} | {each.resolve() for each in [self.chosen.plans] if each}
+        for path in sorted(path for folder in folders for path in folder.glob("plan-*.json")):
+            name = f"run-{path.name.removeprefix('plan-')}"
+            if any(os.path.lexists(folder / name) for folder in folders):
+                continue
+            plan = record.parse(path, Handoff)
+            reason = f"{name} was planned and never written. Run its agent, or delete {path.name}."
+            for attempt in plan.attempts if plan.pack == self.file.pack.name else ():
+                if tasks := self._tasks_of(attempt):
+                    yield judged(self._labelled(attempt, {}), tasks, (), Verdict(Status.SKIPPED, reason=reason))
+
+    def _tasks_of(self, attempt: Attempt) -> list[PackTask]:
+        return [self.tasks[each.task_id] for each in attempt.outcomes if each.task_id in self.tasks]
 
     def _with_transcripts(self, plan: Handoff, folder: Path) -> Sequence[Attempt]:
         """Those of trials that evx ran are in their record. They decide nothing, so one that is gone only warns."""
@@ -200,7 +218,7 @@ class _Verification:
         given = self.chosen.transcripts.get(attempt.id) or self.chosen.transcripts.get(attempt.profile)
         if not given and not path.with_suffix(".transcript.jsonl").is_file():
             return Trace(), False
-        text = (given or path.with_suffix(".transcript.jsonl")).read_text("utf-8-sig", errors="replace")
+        text = decoded((given or path.with_suffix(".transcript.jsonl")).read_bytes(), "replace")
         nothing = Capture(path.parent, 0)
         exit = Exit(ending=Ending.FINISHED, seconds=0, stdout=nothing, stderr=nothing)
         traces = [_decoded(name, text, exit) for name in registry.names("harness")]
@@ -213,7 +231,9 @@ class _Verification:
 
 def _decoded(harness: str, text: str, exit: Exit) -> Trace:
     try:
-        trace: Trace = registry.get("harness", harness).decode(io.StringIO(text), exit, Arm(id="", harness=harness))
+        trace: Trace = registry.get("harness", harness).decode(
+            io.StringIO(text, None), exit, Arm(id="", harness=harness)
+        )
     except (ValueError, LookupError, TypeError, AttributeError):  # It is another agent's.
         return Trace()
     return trace
@@ -234,7 +254,7 @@ def _merged(old: Sequence[dict[str, str]], new: Sequence[dict[str, str]]) -> tup
 def _json(path: Path) -> Any:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is over the limit of {MAX_BYTES >> 20} MiB")
-    text = path.read_text("utf-8-sig")
+    text = decoded(path.read_bytes())
     try:
         return foreign.loads(text)
     except ValueError:
@@ -257,10 +277,3 @@ def _blocked(path: Path) -> Blocked:
         return Blocked(**known, scripted=data.get("scripted", False), reason=data.get("blocked_reason", ""))
     except (KeyError, TypeError):
         raise EvxError("record_damaged", f"{path} is no record of a blocked cell.") from None
-
-
-def _without_results(paths: Sequence[Path]) -> Iterator[str]:
-    """An agent that wrote nothing would otherwise drop out of the rate unnoticed."""
-    for plan in sorted(plan for folder in {path.parent for path in paths} for plan in folder.glob("plan-*.json")):
-        if not (results := plan.with_name(f"run-{plan.name.removeprefix('plan-')}")).exists():
-            yield f"{results.name} was planned and never written, so that attempt is not counted."

@@ -91,7 +91,12 @@ def test_results_as_agents_really_write_them(desk, shop):
         b"\xef\xbb\xbf" + f'{{"notes": "it\\\'s done",\r\n"results": {{"make": {{"gid": " {gid} "}}}}}}'.encode()
     )
     status, result = desk.verify()
-    assert status == 0 and "run-medium-a2.json was planned and never written" in result["warnings"][0]
+    assert status == 1 and [trial["verdict"] for trial in result["trials"]] == ["passed", "skipped"]
+    assert "run-medium-a2.json was planned and never written" in result["trials"][1]["reason"]
+
+    (desk.results / "plan-medium-a2.json").unlink()
+    path.write_text(path.read_text("utf-8-sig"), "utf-16")
+    assert desk.verify()[0] == 0
 
     path.write_text('{"results": ')
     status, result = desk.verify()
