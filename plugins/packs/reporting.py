@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evx.core.errors import EvxError
-from evx.core.kit.report import Call, Gap, Lead, Phrase, Reading, Report, Row, Tone, locator, phrase
+from evx.core.kit.report import Call, Lead, Phrase, Reading, Report, Row, Tone, locator, phrase
 from evx.core.trial import Ending, Status
 from evx.plugins.packs import review
 from evx.plugins.packs.loading import as_pack
@@ -37,15 +37,7 @@ def report_of(snapshot: Snapshot) -> Report:
         caveats=tuple(map(Phrase, result.warnings)),
         method=(_METHOD,),
         rows=rows,
-        blocked=tuple(
-            Gap(
-                agent=cell.label,
-                column=cell.surface,
-                reason=cell.reason or cell.blocked,
-                expected=cell.blocked == "unsupported-surface",
-            )
-            for cell in snapshot.blocked
-        ),
+        blocked=tuple(cell.gap for cell in snapshot.blocked),
         min_pass_rate=snapshot.min_pass_rate,
         leads=(*_missing_tools(result, rows), *_about_the_method(snapshot, rows)),
         facts={key: value for key, value in (snapshot.facts | facts).items() if value},
@@ -96,9 +88,8 @@ def _row(attempt: Attempt, outcome: Outcome, origin: str) -> Row:
 
 def _readings(attempt: Attempt, outcome: Outcome) -> Iterator[Reading]:
     for oracle in outcome.oracle_results:
-        status = Status.PASSED if oracle.passed else Status.ERRORED if oracle.type == "unmeasured" else Status.FAILED
         if oracle.type != "surface-honesty" or not attempt.surface_verdict:
-            yield Reading(name=oracle.type, verdict=status, detail=oracle.detail)
+            yield oracle.reading
     if surface := attempt.surface_verdict:
         yield Reading(name="surface", verdict=surface.status, detail=surface.reason)
     for verdict in attempt.evals:

@@ -8,6 +8,7 @@ import attrs
 from evx.core.codec import STORED
 from evx.core.judging import overall
 from evx.core.kit.pack import PackTask
+from evx.core.kit.report import Gap, Reading
 from evx.core.trace import Usage
 from evx.core.trial import Artifact, Status, Verdict
 from evx.plugins.reports.detail import Detail
@@ -45,12 +46,26 @@ class Blocked(Cell):
     blocked: str
     reason: str = ""
 
+    @property
+    def expected(self) -> bool:
+        """It never could run, such as MCP for an agent without it, so nothing is amiss."""
+        return self.blocked == "unsupported-surface"
+
+    @property
+    def gap(self) -> Gap:
+        return Gap(agent=self.label, column=self.surface, reason=self.reason or self.blocked, expected=self.expected)
+
 
 @attrs.frozen(kw_only=True)
 class OracleResult:
     type: str
     passed: bool
     detail: str = ""
+
+    @property
+    def reading(self) -> Reading:
+        status = Status.PASSED if self.passed else Status.ERRORED if self.type == "unmeasured" else Status.FAILED
+        return Reading(name=self.type, verdict=status, detail=self.detail)
 
 
 @attrs.frozen(kw_only=True)

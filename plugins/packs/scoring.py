@@ -1,15 +1,16 @@
 """From a snapshot to the gate, and to what got in the agents' way."""
 
 import collections
-import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import attrs
 
+from evx.core.kit import shapes
 from evx.core.trial import Status
 from evx.plugins.packs.records import counted, records
 from evx.plugins.packs.results import Blocked, Cell, OracleResult, Snapshot
+from evx.plugins.reports.symptoms import likeness
 
 
 @attrs.frozen(kw_only=True)
@@ -97,7 +98,7 @@ def gate(counts: collections.Counter[Status], least: float | None, cells: tuple[
     """It fails closed. Only a cell that could never run, such as MCP for an agent without it, is let off."""
     total, passed = counts.total(), counts[Status.PASSED]
     unmeasured = counts[Status.ERRORED] + counts[Status.SKIPPED]
-    blocked = [cell for cell in cells if cell.blocked != "unsupported-surface"]
+    blocked = [cell for cell in cells if not cell.expected]
     ok, reason = False, f"{passed:,} of {total:,} passed"
     if not total:
         reason = "No task was measured"
@@ -131,7 +132,7 @@ def _missing_tools(snapshot: Snapshot) -> Iterator[Gap]:
         lacking: dict[str, list[tuple[str, str]]] = collections.defaultdict(list)
         for task in snapshot.pack.get("tasks", ()):
             verdicts, noun = {verdict for _, verdict in tried[task["id"]]}, _noun(task)
-            if noun and Status.PASSED not in verdicts and not any(noun in name.lower() for name in writing):
+            if noun and Status.PASSED not in verdicts and not any(_is_named_for(noun, name) for name in writing):
                 lacking[noun] += [(id, task["id"]) for id, verdict in tried[task["id"]] if verdict is Status.FAILED]
         for noun, failures in lacking.items():
             if tasks := ", ".join(dict.fromkeys(task for _, task in failures)):
@@ -150,21 +151,25 @@ def _missing_tools(snapshot: Snapshot) -> Iterator[Gap]:
                 )
 
 
+def _is_named_for(noun: str, tool: str) -> bool:
+    return "".join(shapes.words(noun)) in "".join(map(shapes.singular, shapes.words(tool))) or noun in tool.lower()
+
+
 def _noun(task: dict[str, Any]) -> str:
     path = task.get("create_path") or ""
     words = [word for word in path.partition("?")[0].lower().split("/") if word and "{" not in word]
-    return re.sub(r"(?<=[cs]h)es$|s$", "", words[-1]) if words else ""
+    return shapes.singular(words[-1]) if words else ""
 
 
 def _failed_calls(snapshot: Snapshot) -> Iterator[Gap]:
     """Those of trials that went on to pass count too: the next agent may not recover."""
-    groups: dict[tuple[str, str, str], dict[str, None]] = collections.defaultdict(dict)
+    groups: dict[tuple[str, str, str], tuple[str, dict[str, None]]] = {}
     for attempt in snapshot.runs:
         for call in attempt.calls:
             if call.failed and call.surface == attempt.surface:
-                operation, error = (text.replace(attempt.ns or "{ns}", "{ns}") for text in (call.operation, call.error))
-                groups[call.surface, operation, error][attempt.id] = None
-    for (surface, operation, error), trials in sorted(groups.items(), key=lambda group: -len(group[1]))[:20]:
+                operation, error, alike = likeness(call.operation, call.error, attempt.ns or "")
+                groups.setdefault((call.surface, operation, alike), (error, {}))[1][attempt.id] = None
+    for (surface, operation, _), (error, trials) in sorted(groups.items(), key=lambda group: -len(group[1][1]))[:20]:
         yield Gap(
             kind="failed_call", surface=surface, target=f"{operation} fails", evidence=error, trials=tuple(trials)
         )

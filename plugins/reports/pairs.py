@@ -17,7 +17,8 @@ def shared_steps(left: Side, right: Side) -> int:
     """How many first steps are the same in both, in what was done and in what came back."""
 
     def essence(event: Event, row: Row) -> tuple[object, ...]:
-        return event.kind, event.tool, general(subject(event), row), general(event.output or "", row), event.failed
+        given, got = (general(text, row.namespace) for text in (subject(event), event.output or ""))
+        return event.kind, event.tool, given, got, event.failed
 
     steps = list(zip(left.detail.steps, right.detail.steps, strict=False))
     return next((n for n, (a, b) in enumerate(steps) if essence(a, left.row) != essence(b, right.row)), len(steps))

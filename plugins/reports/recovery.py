@@ -24,10 +24,10 @@ def recovery(row: Row, trace: Trace, error: str) -> Recovery | None:
     """`error` is what the failed call said, as `general` gives it."""
     calls = [event for event in trace.events if event.tool and len(subject(event)) <= _LONGEST_CALL]
     for index, failed in enumerate(calls):
-        if went_wrong(failed) and error[:60] in " ".join(general(failed.output or "", row).split()):
-            before = _TOKEN.findall(general(subject(failed), row))
+        if went_wrong(failed) and error[:60] in " ".join(general(failed.output or "", row.namespace).split()):
+            before = _TOKEN.findall(general(subject(failed), row.namespace))
             for later in calls[index + 1 : index + 6]:
-                after = _TOKEN.findall(general(subject(later), row))
+                after = _TOKEN.findall(general(subject(later), row.namespace))
                 edits = difflib.SequenceMatcher(None, before, after, autojunk=False)
                 if later.tool == failed.tool and not went_wrong(later) and _ALIKE <= edits.ratio() < 1:
                     changes = [each for each in edits.get_opcodes() if each[0] != "equal"]

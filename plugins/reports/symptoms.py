@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evx.core.kit.replies import gist
 from evx.core.kit.report import Call, Phrase, Row, phrase
-from evx.core.text import clip
+from evx.core.text import clip, one_line
 from evx.core.trace import Event, Trace
 from evx.plugins.reports.detail import went_wrong
 
@@ -110,10 +110,15 @@ def calls_in(trace: Trace) -> Iterator[Call]:
             yield Call(operation=_operation(event), failed=failed, error=gist(event.output or "") if failed else "")
 
 
+def likeness(operation: str, error: str, namespace: str) -> tuple[str, str, str]:
+    """A failed call's operation and error as any trial would have them, and what errors of one cause share."""
+    error = clip(general(error, namespace), 500)
+    return re.sub(r"(?<=/)\d+(?=/|$)", "{id}", general(operation, namespace)), error, _VARYING.sub("#", error)
+
+
 def of_call(call: Call, row: Row, catalogue: Catalogue) -> Symptom:
-    known = catalogue.match(call.operation)
-    operation = known or re.sub(r"(?<=/)\d+(?=/|$)", "{id}", general(call.operation, row))
-    error = clip(general(call.error, row), 500)
+    operation, error, alike = likeness(call.operation, call.error, row.namespace)
+    operation = (known := catalogue.match(call.operation)) or operation
     rule = next((name for name, sign in _SIGNS.items() if re.search(sign, error, re.I)), "error-reply")
     if rule == "invented-endpoint" and known:
         rule = "error-reply"
@@ -121,7 +126,7 @@ def of_call(call: Call, row: Row, catalogue: Catalogue) -> Symptom:
         rule = "error-reply" if "$" in call.operation or "{" in call.operation else "invented-endpoint"
     target, fix = _WORDING[rule]
     shared = rule in ("auth", "limit")
-    key = (row.column,) if shared else (operation, _VARYING.sub("#", error))
+    key = (row.column,) if shared else (operation, alike)
     evidence = phrase("{operation} answered: {error}", operation=operation, error=error) if shared else Phrase(error)
     named = phrase(target.text, operation=clip(operation, 200))
     evidence = evidence if error else Phrase("It failed and printed nothing.")
@@ -148,7 +153,7 @@ def of_discovery(row: Row) -> Iterator[Symptom]:
 
 
 def no_action(row: Row, trace: Trace | None) -> Symptom:
-    said = clip(" ".join(general(trace.answer if trace else "", row).split()), 300)
+    said = one_line(general(trace.answer if trace else "", row.namespace), 300)
     return Symptom(
         "no-action",
         (row.column,),
@@ -163,13 +168,13 @@ def wrong_outcome(row: Row) -> Symptom:
         "wrong-outcome",
         (row.task,),
         phrase('Agents failed the task "{task}"', task=row.task),
-        Phrase(clip(general(row.reason, row), 500)),
+        Phrase(clip(general(row.reason, row.namespace), 500)),
         Phrase("Read where a failed transcript goes astray, and give a worked example of that step."),
     )
 
 
 def unmeasured(row: Row, resumable: bool) -> Symptom:
-    reason = clip(general(row.reason, row), 500)
+    reason = clip(general(row.reason, row.namespace), 500)
     return Symptom(
         "unmeasured",
         (_VARYING.sub("#", reason)[:120],),
@@ -181,14 +186,14 @@ def unmeasured(row: Row, resumable: bool) -> Symptom:
     )
 
 
-def general(text: str, row: Row) -> str:
+def general(text: str, namespace: str) -> str:
     """Without what differs in every trial: its namespace and its workspace's path."""
     text = (
         re.sub(r"[\w./-]{0,100}/evx-[0-9a-f]{12}-[\w./-]{1,100}/workspace\b", ".", text)
         if "/workspace" in text
         else text
     )
-    return text.replace(row.namespace, "{ns}") if row.namespace else text
+    return text.replace(namespace, "{ns}") if namespace else text
 
 
 def _operation(event: Event) -> str:

@@ -11,7 +11,7 @@ import attrs
 import sqlalchemy as sa
 
 from evx.core.codec import STORED, ShapeError
-from evx.core.kit.report import Gap, Phrase, Reading, Report, Row, Table, locator, phrase
+from evx.core.kit.report import Phrase, Reading, Report, Row, Table, locator, phrase
 from evx.core.trace import Trace, Usage
 from evx.core.trial import Artifact, Ending, Status
 from evx.plugins.experiments import reporting
@@ -143,11 +143,7 @@ def saved_run(database: Database, run: Any) -> SavedRun:
 
 def _readings(trial: _Trial) -> tuple[Reading, ...]:
     """A result that lists no checks still has their sum."""
-
-    def verdict(oracle: OracleResult) -> Status:
-        return Status.PASSED if oracle.passed else Status.ERRORED if oracle.type == "unmeasured" else Status.FAILED
-
-    listed = tuple(Reading(name=each.type, verdict=verdict(each), detail=each.detail) for each in trial.oracle_results)
+    listed = tuple(each.reading for each in trial.oracle_results)
     judged = trial.ending in (None, Ending.FINISHED) and trial.verdict is not Status.SKIPPED
     return listed or (Reading(name="all checks", verdict=trial.verdict, detail=trial.reason),) * judged
 
@@ -161,9 +157,7 @@ def _with_gate(report: Report, result: scoring.Result) -> Report:
         details=(Phrase(result.gate.reason),),
         caveats=tuple(map(Phrase, result.warnings)),
         min_pass_rate=result.gate.min_pass_rate,
-        blocked=tuple(
-            Gap(agent=cell.label, column=cell.surface, reason=cell.reason or cell.blocked) for cell in result.blocked
-        ),
+        blocked=tuple(cell.gap for cell in result.blocked),
         tables=(Table(title=Phrase("What got in the way"), rows=(("Gap", "Surface", "Evidence", "Trials"), *gaps)),)
         * bool(gaps),
     )
