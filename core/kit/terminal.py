@@ -8,7 +8,8 @@ from evx.core.text import printable
 
 def print_text(text: str, *, err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
-    print(printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
+    encoding = stream.encoding or "utf-8"  # A progress bar puts a stream without one in the place of stderr.
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def aligned(rows: Sequence[Sequence[str]], *, figures: bool = False, sparse: bool = False) -> str:

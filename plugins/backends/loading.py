@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from evx.core.errors import EvxError, describe
-from evx.core.text import clip
+from evx.core.text import one_line
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class Once(Generic[T]):
                 try:
                     self._loaded.append(self._load())
                 except Exception as error:  # The hub, the disk and the runtime each have their own.
-                    self._problem = clip(" ".join(describe(error).split()), 300)
+                    self._problem = one_line(describe(error), 300)
             if self._problem:
                 message = f"The model {self._name} does not load: {self._problem}"
                 raise EvxError("model_missing", message, fix="Check its name and the network, or name a folder.")

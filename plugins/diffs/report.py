@@ -6,6 +6,7 @@ from pathlib import Path
 from evx.core.errors import EvxError
 from evx.core.kit.output import points, print_json, print_text
 from evx.core.kit.redaction import Redaction
+from evx.core.kit.terminal import aligned
 from evx.core.text import printable
 from evx.plugins.diffs.judgement import Diff, Row, Share
 
@@ -33,10 +34,8 @@ def deliver(diff: Diff, redactions: list[Redaction], markdown: Path | None, as_j
 
 
 def as_text(diff: Diff) -> str:
-    table = [_COLUMNS, *map(_cells, diff.cells)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-    return "\n".join([_headline(diff), "", *rows, "", *_remarks(diff), _METHOD])
+    table = aligned([_COLUMNS, *map(_cells, diff.cells)])
+    return "\n".join([_headline(diff), "", table, "", *_remarks(diff), _METHOD])
 
 
 def as_markdown(diff: Diff) -> str:

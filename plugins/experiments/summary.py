@@ -8,7 +8,7 @@ import attrs
 
 from evx.core.kit.output import dollars, points
 from evx.core.kit.report import Phrase, phrase
-from evx.core.text import clip
+from evx.core.text import clip, one_line
 from evx.core.trial import Ending, Status
 from evx.plugins.experiments.manifest import VARIANTS
 from evx.plugins.experiments.result import Result
@@ -144,7 +144,7 @@ def _tasks(result: Result) -> list[str]:
 def _reasons(result: Result) -> list[str]:
     """The commonest reasons not to have passed, the unmeasured first."""
     counts = collections.Counter(
-        (row.verdict, row.variant, clip(" ".join(row.reason.split()), 200))
+        (row.verdict, row.variant, one_line(row.reason, 200))
         for row in result.trials
         if row.verdict is not Status.PASSED and row.ending is not Ending.UNNEEDED
     )

@@ -4,8 +4,8 @@ import itertools
 import statistics
 from typing import Any
 
+from evx.core.kit.terminal import aligned
 from evx.plugins.judge.datasets import evaluate_dataset
-from evx.plugins.judge.printing import table
 
 CONCURRENCY = 8
 _EVALS = "faithfulness,answer_relevancy,context_precision,context_recall"
@@ -51,9 +51,8 @@ def measured(count: int, backend: str | None, ragas_model: str | None) -> tuple[
         shares = (side[key] for key in ("requests", "input_tokens", "output_tokens"))
         cells = ("unknown" if each is None else f"{each / count:,.1f}" for each in shares)
         lines.append([name, *cells, f"{side['wall_ms'] / 1000:.2f}"])
-    text = (
-        f"{report}\n\n{table(lines)}\n\nLatency of a row: {latency['p50']:.0f} ms, and {latency['p95']:.0f} ms at p95."
-    )
+    text = f"{report}\n\n{aligned(lines, figures=True)}\n\n"
+    text += f"Latency of a row: {latency['p50']:.0f} ms, and {latency['p95']:.0f} ms at p95."
     if ragas_model:
         means = (
             f"{name} {'errored' if mean is None else round(mean, 2)}" for name, mean in sides["ragas"]["mean"].items()

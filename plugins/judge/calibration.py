@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from evx.core.asking import Backend
 from evx.core.errors import EvxError
+from evx.core.kit.terminal import aligned
 from evx.plugins.judge.datasets import CONCURRENCY, Summary, needed, streamed
 from evx.plugins.judge.evaluating import Report, spent
-from evx.plugins.judge.printing import table
 from evx.plugins.judge.rows import Dataset, Row, Source
 from evx.plugins.statistics.drops import log_choose, wilson
 from evx.plugins.statistics.search import edge
@@ -57,7 +57,19 @@ class Calibration:
         counts += "".join(f", and {count:,} {why}" for why, count in found["left_out"].items() if count)
         fit = f"AUROC {found['auroc']:.3f} | Brier {found['brier']:.3f} | ECE {found['ece']:.3f}"
         note = "Wrong passes are a share of the bad rows, and at most that with 95% confidence."
-        return "\n".join([f"{counts}.", fit, "", table(rows), "", note, "", found["advice"], spent(self.summary.usage)])
+        return "\n".join(
+            [
+                f"{counts}.",
+                fit,
+                "",
+                aligned(rows, figures=True),
+                "",
+                note,
+                "",
+                found["advice"],
+                spent(self.summary.usage),
+            ]
+        )
 
 
 def calibrate(

@@ -7,7 +7,8 @@ import typer
 
 from evx.core.errors import EvxError
 from evx.core.kit.output import JsonFlag, share
-from evx.plugins.judge.printing import respond, say, table
+from evx.core.kit.terminal import aligned, print_text
+from evx.plugins.judge.printing import respond
 
 Backend = Annotated[
     str | None,
@@ -117,7 +118,7 @@ def calibrate(
             path, eval, label, backend, limit=limit, concurrency=concurrency, watch=progress.update, **options
         )
     for problem in found.figures["problems"]:
-        say(problem, err=True)
+        print_text(problem, err=True)
     respond(found.to_dict(), found, as_json)
     return int(bool(found.summary.errored or found.figures["problems"]))
 
@@ -130,7 +131,7 @@ def list_evals(
     from evx.plugins.judge.reference import listed
 
     rows = listed(category)
-    respond(rows, table([[f"{row['category']}.{row['name']}", row["description"]] for row in rows], 2), as_json)
+    respond(rows, aligned([[f"{row['category']}.{row['name']}", row["description"]] for row in rows]), as_json)
 
 
 def describe(

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from evx.core.asking import Backend, Bill
 from evx.core.errors import EvxError
+from evx.core.kit.terminal import aligned
 from evx.plugins.backends.choosing import chosen
 from evx.plugins.judge.evaluating import Report, in_thread, judged, spent, unreadable
-from evx.plugins.judge.printing import table
 from evx.plugins.judge.rows import Dataset, Row, Source
 from evx.verifiers.decisions import secrets
 from evx.verifiers.decisions.base import Eval, Result
@@ -100,7 +100,7 @@ class Summary:
             mean = "-" if each["mean"] is None else f"{each['mean']:.2f}"
             rows.append([name, *counts, f"{each['pass_rate'] or 0:.1%}", mean])
         whole = f"{self.passed:,} of {self.n:,} rows passed every eval, in {self.wall_ms / 1000:.1f} s."
-        return "\n".join([table(rows), "", whole, spent(self.usage)])
+        return "\n".join([aligned(rows, figures=True), "", whole, spent(self.usage)])
 
 
 class DatasetReport(Summary):

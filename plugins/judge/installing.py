@@ -10,6 +10,7 @@ from typing import Any
 
 from evx.core.errors import EvxError, suggestion
 from evx.core.kit.files import save
+from evx.core.kit.foreign import without_comments
 
 NAME = "evx-judge"
 CLIENTS = {
@@ -17,9 +18,6 @@ CLIENTS = {
     "claude": (".mcp.json", "mcpServers"),
     "vscode": (".vscode/mcp.json", "servers"),
 }
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[}}\]])")
 _SPACE = re.compile(r"[\s,:]*")
 
 
@@ -42,7 +40,7 @@ def install(client: str | None, backend: str | None) -> list[str]:
 def _changed(path: Path, key: str, entry: dict[str, Any]) -> bytes:
     try:
         text = path.read_bytes().decode() if path.exists() else ""
-        bare = _blanked(_LAST_COMMA, _blanked(_COMMENT, text.replace("\ufeff", " ")))
+        bare = without_comments(text)
         if not bare.strip():
             return (
                 text.strip() + "\n" * bool(text.strip()) + json.dumps({key: {NAME: entry}}, indent=2) + "\n"
@@ -58,11 +56,6 @@ def _changed(path: Path, key: str, entry: dict[str, Any]) -> bytes:
         return _with(text, bare, top, key, {NAME: entry}, 1).encode()
     old = servers[NAME] if isinstance(servers.get(NAME), dict) else {}
     return _with(text, bare, _members(bare, top)[key][0], NAME, old | entry, 2).encode()
-
-
-def _blanked(pattern: re.Pattern[str], text: str) -> str:
-    """Spaces take the place of what JSON forbids, so that every position stays the same."""
-    return pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 
 def _members(bare: str, start: int) -> dict[str, tuple[int, int]]:

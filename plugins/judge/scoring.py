@@ -9,11 +9,12 @@ from typing import Any
 
 from evx.core.asking import Backend
 from evx.core.errors import EvxError
+from evx.core.kit.terminal import print_text
 from evx.plugins.backends.specs import setting
 from evx.plugins.judge import outfile
 from evx.plugins.judge.datasets import CONCURRENCY, Summary, needed, streamed
 from evx.plugins.judge.evaluating import Report
-from evx.plugins.judge.printing import respond, say
+from evx.plugins.judge.printing import respond
 from evx.plugins.judge.rows import Dataset, Row
 from evx.verifiers.decisions.base import Eval
 from evx.verifiers.decisions.catalog import resolved
@@ -119,7 +120,7 @@ class Progress:
             if error not in self._said and len(self._said) < _ERRORS_SHOWN:
                 self._said.add(error)
                 self.close()
-                say(error if error.startswith("Line ") else f"Row {summary.n - 1}: {error}", err=True)
+                print_text(error if error.startswith("Line ") else f"Row {summary.n - 1}: {error}", err=True)
         if not self._quiet and (now := time.monotonic()) >= self._due:
             self._due = now + (0.2 if self._live else 10)
             share = max(dataset.share, summary.n / self._limit if self._limit else 0)

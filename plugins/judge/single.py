@@ -5,6 +5,7 @@ from typing import Any
 
 from evx.core.errors import EvxError
 from evx.core.kit import files, foreign
+from evx.core.text import decoded
 from evx.plugins.judge.evaluating import evaluate
 from evx.plugins.judge.gates import Gate
 from evx.plugins.judge.printing import respond
@@ -47,7 +48,7 @@ def parsed(content: bytes) -> Any:
     if len(content) > MAX_SAMPLE_BYTES:
         raise ValueError(f"is over the limit of {MAX_SAMPLE_BYTES >> 20} MiB for one sample")
     try:
-        return foreign.loads(content.decode(json.detect_encoding(content)).lstrip("\ufeff"))
+        return foreign.loads(decoded(content).lstrip("\ufeff"))
     except UnicodeError:
         raise ValueError("is not UTF-8 text") from None
     except json.JSONDecodeError as error:

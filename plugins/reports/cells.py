@@ -8,9 +8,8 @@ import attrs
 
 from evx.core.kit.report import Row
 from evx.core.trial import Status
+from evx.plugins.statistics.drops import wilson
 from evx.plugins.statistics.means import across_tasks
-
-_Z = 1.959964
 
 
 @attrs.frozen
@@ -117,8 +116,5 @@ def _share(flags: Iterable[bool]) -> Share:
 def _interval(tasks: Sequence[Share]) -> tuple[float, float]:
     """Wilson's 95% interval. Tries of one task are alike, so with repeats it also covers how tasks disagree."""
     total = sum(task.total for task in tasks)
-    rate, weight = sum(task.count for task in tasks) / total, _Z * _Z / total
-    middle = (rate + weight / 2) / (1 + weight)
-    radius = math.sqrt(weight * rate * (1 - rate) + weight * weight / 4) / (1 + weight)
-    within = max(0.0, middle - radius), min(1.0, middle + radius)
+    within = wilson(sum(task.count for task in tasks), total)
     return across_tasks(within, [task.rate for task in tasks], (0, 1)) if total > len(tasks) else within

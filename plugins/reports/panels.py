@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from evx.core.kit.output import print_text
 from evx.core.text import printable
@@ -28,13 +28,6 @@ def print_panels(panels: Iterable[Panel]) -> None:
         _framed(shown, min(width, _WIDEST))
     else:
         print_text("\n\n".join(f"{title}\n{textwrap.indent(body, '  ')}" for title, body in shown))
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Rows of equal length, as columns."""
-    rows = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _framed(panels: list[Panel], width: int) -> None:

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from evx.core.findings import listed
 from evx.core.kit.replies import gist
 from evx.core.kit.report import Gap, Row
-from evx.core.text import clip
+from evx.core.kit.terminal import aligned
+from evx.core.text import clip, one_line
 from evx.core.trial import Status
 from evx.plugins.reports import figures
 from evx.plugins.reports.advice import Advice
 from evx.plugins.reports.cells import Cell
 from evx.plugins.reports.detail import Detail, about, subject, went_wrong
 from evx.plugins.reports.overview import SCRIPTED, Line, Overview
-from evx.plugins.reports.panels import Panel, aligned
+from evx.plugins.reports.panels import Panel
 
 _ADVICE_SHOWN, _TRIALS_SHOWN = 5, 8
 
@@ -23,7 +24,7 @@ def overview(found: Overview, record: str, flags: str) -> Iterator[Panel]:
     said = [str(found.headline), found.about, " ".join(map(str, found.details)), *map(str, found.caveats[:10])]
     run = f", run {found.facts['Run']}" if "Run" in found.facts else ""
     yield found.name + f" ({found.kind}{run})" * bool(found.kind), "\n".join(filter(None, said))
-    blocked = [f"{gap.agent} on {gap.column} is blocked: {_flat(gap.reason)}" for gap in found.blocked]
+    blocked = [f"{gap.agent} on {gap.column} is blocked: {one_line(gap.reason)}" for gap in found.blocked]
     yield "Pass rate, with its 95% interval", "\n".join([aligned(matrix(found)), *blocked]) if found.agents else ""
     yield "What to change", "\n\n".join(_advice(n, each) for n, each in enumerate(found.advice[:_ADVICE_SHOWN], 1))
     yield "Static findings", "\n".join(listed(found.findings[:3]))
@@ -63,7 +64,7 @@ def briefs(found: Overview) -> Iterator[Panel]:
 
 def trials(lines: Sequence[Line], title: str) -> Panel:
     rows = [(each.locator, each.verdict, each.task, f"{each.agent} {each.column}", f"#{each.repeat}") for each in lines]
-    reasons = [f"\n  {_flat(each.reason)}" * (each.verdict is not Status.PASSED) for each in lines]
+    reasons = [f"\n  {one_line(each.reason)}" * (each.verdict is not Status.PASSED) for each in lines]
     return title, "\n".join(map(str.__add__, aligned(rows).split("\n"), reasons))
 
 
@@ -75,7 +76,9 @@ def trial(row: Row, detail: Detail, flags: str) -> Iterator[Panel]:
     yield f"Trial {row.id}", "\n".join([*verdict, "", aligned(list(facts.items()))])
     yield "Checks", "\n".join(checks(row))
     wrong = [(n, step) for n, step in enumerate(detail.steps, 1) if went_wrong(step)][:5]
-    calls = [f"Step {n}: {step.tool} {_flat(subject(step))}\n  {_flat(gist(step.output or ''))}" for n, step in wrong]
+    calls = [
+        f"Step {n}: {step.tool} {one_line(subject(step))}\n  {one_line(gist(step.output or ''))}" for n, step in wrong
+    ]
     yield "Failed calls", "\n".join(calls)
     yield "Answer", clip(detail.trace.answer.strip()) if detail.trace else ""
     yield problems(detail)
@@ -143,15 +146,11 @@ def problems(detail: Detail) -> Panel:
 
 def _advice(number: int, advice: Advice) -> str:
     where = f" ({', '.join(advice.where)})" * bool(advice.where)
-    lines = [f"{number}. {_flat(str(advice.target))}{where}", f"Evidence: {_flat(str(advice.evidence))}"]
-    lines += [f"What worked: {_flat(str(advice.worked))}"] * bool(advice.worked)
-    lines += [f"Static finding ({each.rule}): {_flat(each.evidence)}" for each in advice.findings[:3]]
+    lines = [f"{number}. {one_line(str(advice.target))}{where}", f"Evidence: {one_line(str(advice.evidence))}"]
+    lines += [f"What worked: {one_line(str(advice.worked))}"] * bool(advice.worked)
+    lines += [f"Static finding ({each.rule}): {one_line(each.evidence)}" for each in advice.findings[:3]]
     lines += [f"Fix: {advice.fix}"]
     if advice.affected:
         some = " ".join(advice.trials[:3]) + " ..." * (advice.affected > 3)
         lines += [f"Trials: {advice.affected:,}, of which {advice.failed:,} did not pass: {some}"]
     return "\n   ".join(lines)
-
-
-def _flat(text: str) -> str:
-    return clip(" ".join(text.split()), 400)

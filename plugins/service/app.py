@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 import logging
-import shlex
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -91,8 +90,7 @@ async def _refuse(request: fastapi.Request, raised: Exception) -> fastapi.Respon
         return views.refusal(request, error)
     status = refusals.status_of(error)
     headers = refusals.headers_of(error) | dict(getattr(raised, "headers", None) or {})
-    fix = error.fix if error.fix is None or isinstance(error.fix, str) else shlex.join(error.fix)
-    body = {"code": error.code, "message": error.message, "fix": fix, "details": error.details}
+    body = {"code": error.code, "message": error.message, "fix": error.next_step, "details": error.details}
     return routing.as_json({"error": body}, status, headers | ({"WWW-Authenticate": "Bearer"} if status == 401 else {}))
 
 

@@ -18,6 +18,7 @@ from evx.core.errors import EvxError, extra_missing
 from evx.core.kit import urls
 from evx.core.kit.files import save
 from evx.core.kit.output import JsonFlag, respond
+from evx.core.text import decoded
 from evx.plugins.service.settings import TERMS, Settings, limits_from, networks_from
 
 if TYPE_CHECKING:
@@ -147,7 +148,7 @@ def _origin(named: str | None, host: str) -> str | None:
 def _terms(path: Path | None) -> str:
     content = path.read_bytes() if path else TERMS.encode()
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decoded(content)
     except UnicodeError:
         text = ""
     if not text.strip():

@@ -12,6 +12,7 @@ import attrs
 from evx.core import registry, trees
 from evx.core.errors import describe, out_of_space
 from evx.core.launch import Provider, Stage
+from evx.core.plan import rooted
 from evx.core.process import Command, Exit
 from evx.core.store import sha256_of
 from evx.core.trial import Ending
@@ -69,7 +70,7 @@ class Box:
     ) -> Result:
         """Text is a shell script. It starts in the workspace, and nothing that it starts outlives it."""
         argv = ("sh", "-c", command) if isinstance(command, str) else tuple(map(os.fspath, command))
-        argv = tuple(word.replace("{root}", self._stage.plan.root) for word in argv)
+        argv = rooted(argv, self._stage.plan.root)
         files = [each for word in argv for each in re.findall(r"/[^\s'\";|&<>]+", word) if os.path.isfile(each)]
         files = [each for each in files if each.startswith(f"{self._stage.plan.root}/")]
         for each in files:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from evx.core.errors import suggestion
 from evx.core.kit import files
+from evx.core.text import decoded
 
 if TYPE_CHECKING:
     from evx.plugins.suites.project import Definition
@@ -58,9 +59,8 @@ def _rows(path: Path) -> Any:
         raise ValueError(f"{path.name} is not a .jsonl, .csv, .tsv, .json or .yaml file.")
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path.name} is over the limit of {MAX_BYTES >> 20} MiB.")
-    content = path.read_bytes()
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = decoded(path.read_bytes())
     except UnicodeError:
         raise ValueError(f"{path.name} is not UTF-8. Save it as UTF-8.") from None
     return list(_table(text, path.name) if kind in (".csv", ".tsv") else _lines(text, path.name))

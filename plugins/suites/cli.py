@@ -150,8 +150,7 @@ def _report(reporter: Reporter, name: str, work: Callable[[], object]) -> object
     try:
         return work()
     except (EvxError, OSError) as error:
-        fix = error.fix if isinstance(error, EvxError) else None
-        message = f"{name}: {describe(error)} {fix if isinstance(fix, str) else ' '.join(fix or ())}".strip()
+        message = f"{name}: {describe(error)} {getattr(error, 'next_step', None) or ''}".strip()
         reporter.tell({"event": "reporter_error", "reporter": name, "required": True, "message": message})
         return getattr(error, "details", {}).get("cloud")
 

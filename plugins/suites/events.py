@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from evx.core.kit.output import dollars, duration, print_text
+from evx.core.kit.terminal import aligned
 from evx.core.text import clip, printable
 from evx.core.trial import Status
-from evx.plugins.reports.panels import aligned
 from evx.plugins.suites import notices, planning
 from evx.plugins.suites.notices import Event
 from evx.plugins.suites.pairs import Pair
@@ -90,8 +90,7 @@ class Reporter:
             by_experiment[pair.experiment_id].append(pair)
         rows = [("Experiment", "Evals", "Attempts passed", "Carried", "Score", "Spent")]
         rows += [self._row(id, pairs) for id, pairs in sorted(by_experiment.items())]
-        shown = [index for index in range(len(rows[0])) if any(row[index] for row in rows[1:])]
-        yield from (aligned([[row[index] for index in shown] for row in rows]), "")
+        yield from (aligned(rows, sparse=True), "")
         unwell = [
             each for pair in tally.ended if tally.verdict(pair) is not Status.PASSED and (each := tally.telling(pair))
         ]

@@ -12,6 +12,7 @@ import attrs
 
 from evx.core.errors import describe
 from evx.core.launch import Stage
+from evx.core.plan import rooted
 from evx.core.process import Command, Runner, Stop
 from evx.core.text import clip
 from evx.core.trial import Ending
@@ -138,7 +139,7 @@ def _in_box(step: Shell, box: Box) -> None:
 
 
 def _on_host(step: Shell, root: Path, stop: Stop) -> None:
-    argv = tuple(word.replace("{root}", str(root)) for word in step.argv)
+    argv = rooted(step.argv, str(root))
     command = Command(argv=argv, cwd=str(root), env={**os.environ, **step.env}, stdin=step.stdin.encode())
     with tempfile.TemporaryDirectory(prefix="evx-step-") as folder:
         exit = Runner(folder=Path(folder), stop=stop).run(command, step.timeout_seconds)

@@ -8,7 +8,7 @@ import typer
 
 from evx.core.errors import EvxError
 from evx.core.kit.output import JsonFlag, print_json, print_text
-from evx.plugins.reports.panels import aligned
+from evx.core.kit.terminal import aligned
 from evx.plugins.suites.pairs import Options, Pair, covered, nearest
 from evx.plugins.suites.planning import labels
 from evx.plugins.suites.project import Project, Variant
@@ -127,6 +127,5 @@ def _print(document: dict[str, Any], heading: Sequence[str], rows: Sequence[Sequ
     """A column that is empty throughout is left out."""
     if as_json:
         return print_json(document)
-    shown = [index for index in range(len(heading)) if any(row[index] for row in rows)]
-    table = aligned([[row[index] for index in shown] for row in (heading, *rows)])
+    table = aligned([heading, *rows], sparse=True)
     return print_text(table if rows else f"There is no {heading[0].lower()} yet. `evx suite init --example` adds one.")

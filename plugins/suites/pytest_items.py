@@ -142,5 +142,5 @@ def _options(config: pytest.Config) -> Options:
 
 
 def _said(error: EvxError) -> str:
-    fix = error.fix if isinstance(error.fix, str) else " ".join(error.fix or ())
+    fix = error.next_step
     return printable(Redaction().prose(f"{error.message} [{error.code}]" + (f"\nNext: {fix}" if fix else "")))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evx.core.text import clip, printable
+from evx.core.text import one_line, printable
 from evx.core.trial import Status
 from evx.plugins.reports.overview import Overview
 from evx.plugins.reports.terminal import matrix
@@ -47,7 +47,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _flat(text: object) -> str:
-    return printable(clip(" ".join(str(text).split()), 600))
+    return printable(one_line(str(text), 600))
 
 
 def _plain(text: object) -> str:
