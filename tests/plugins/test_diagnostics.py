@@ -23,6 +23,8 @@ def test_every_built_in_plugin_loads(user):
         "codex",
         "command",
         "demo",
+        "function",
+        "http",
         "opencode",
         "pi",
     }
