@@ -36,19 +36,13 @@ _QUICK = {
 
 
 def dispatch(arguments: list[str]) -> int:
-    before: list[str] = []
-    while arguments[:1] and (arguments[0].partition("=")[0] == "--backend" or arguments[0] == "--json"):
-        count = 2 if arguments[0] == "--backend" else 1
-        before, arguments = before + arguments[:count], arguments[count:]
-    verb, rest = (arguments[0], arguments[1:]) if arguments else ("--help", [])
-    if before and not arguments:
-        raise EvxError("usage", "No command follows the options.", fix=["evx", "judge", "--help"])
-    if verb == "hook" or (verb not in _VERBS and "hook" in arguments and {"pre", "post"} & {*arguments}):
+    """Whatever looks like a hook's command line must end in a decision, also with a flag misspelt or its value gone."""
+    if "hook" in arguments and ({"pre", "post"} & {*arguments} or _split(arguments)[0] == "hook"):
         from evx.plugins.judge.hooks import failing_closed
 
-        return failing_closed("post" if "post" in rest else "pre", lambda: _run(verb, before + rest))
+        return failing_closed("post" if "post" in arguments else "pre", lambda: _run(*_split(arguments)))
     try:
-        return _run(verb, before + rest)
+        return _run(*_split(arguments))
     except KeyboardInterrupt:
         import threading
 
@@ -56,6 +50,17 @@ def dispatch(arguments: list[str]) -> int:
         leave.daemon = True
         leave.start()
         raise
+
+
+def _split(arguments: list[str]) -> tuple[str, list[str]]:
+    """The verb, and its words with the options that stood before it."""
+    before: list[str] = []
+    while arguments[:1] and (arguments[0].partition("=")[0] == "--backend" or arguments[0] == "--json"):
+        count = 2 if arguments[0] == "--backend" else 1
+        before, arguments = before + arguments[:count], arguments[count:]
+    if before and not arguments:
+        raise EvxError("usage", "No command follows the options.", fix=["evx", "judge", "--help"])
+    return arguments[0] if arguments else "--help", before + arguments[1:]
 
 
 def _run(verb: str, words: list[str]) -> int:

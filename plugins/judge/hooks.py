@@ -67,7 +67,8 @@ def hook(
         withheld = decision.action == "block" and any(result.passed is False for result in decision.results)
         shown = _withheld(response) if withheld else decision.redacted(response)
         own = {"hookEventName": name} | ({"updatedToolOutput": shown} if shown != response else {})
-        if decision.action == "block":
+        found = any("tool_result" in result.places or "output" in result.places for result in decision.results)
+        if decision.action == "block" or (found and shown == response):  # A failed call's error cannot be replaced.
             _print({"decision": "block", "reason": reason} | ({"hookSpecificOutput": own} if shown != response else {}))
         else:
             _print({"hookSpecificOutput": own | {"additionalContext": reason}})

@@ -99,9 +99,9 @@ def tool_choice(folder, local):
 
 def personal(folder, local):
     samples, rows = read(folder, "pii_presidio")
-    for detector, backend in (("patterns", "mock"), ("presidio", "mock"), ("presidio", local)):
-        name = f"pii, {detector}, {'every hit counts' if backend == 'mock' else 'judged by local'}"
-        _, caught, flagged = shown(name, [*map(bool, evaluate_each(samples, PII(detector=detector), backend))], rows)
+    for detector in ("patterns", "presidio"):
+        passed = [*map(bool, evaluate_each(samples, PII(detector=detector), local))]
+        _, caught, flagged = shown(f"pii, {detector}", passed, rows)
     goal = "85% of failing rows found, at most 10% of passing ones flagged"
     target("`pii` with Presidio and `local`", goal, f"{caught:.1%}, {flagged:.1%}", caught >= 0.85 and flagged <= 0.1)
 

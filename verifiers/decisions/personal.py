@@ -18,6 +18,10 @@ DETECTORS = ("presidio", "patterns")
 # These alone identify nobody, so they count only when asked for by name.
 _BACKGROUND = frozenset(("LOCATION", "DATE_TIME", "NRP", "URL", "ORGANIZATION", "AGE"))
 _MODELS = ("en_core_web_lg", "en_core_web_trf", "en_core_web_md", "en_core_web_sm")
+# spaCy takes many a town that it does not know for a person.
+_PLACE = (
+    r"(?i)(?:'m|'re|\b(?:am|is|are|was|were|lives?|lived|living|based|born)) in \Z|\bmov\w+ (?:\w+ )?(?:from|to) \Z"
+)
 _PIECE = 50_000
 _lock = threading.Lock()
 
@@ -157,7 +161,16 @@ def _recognised(text: str) -> list[Entity]:
         for at in range(0, len(text), _PIECE):
             for each in _analyzer().analyze(text[at : at + _PIECE + 200], "en", score_threshold=0.5):
                 start, end = at + each.start, at + each.end
-                found.append(Entity(each.entity_type, text[start:end], start, end, round(float(each.score), 2)))
+                placed = each.entity_type == "PERSON" and re.search(_PLACE, text[max(0, start - 30) : start])
+                found.append(
+                    Entity(
+                        "LOCATION" if placed else each.entity_type,
+                        text[start:end],
+                        start,
+                        end,
+                        round(float(each.score), 2),
+                    )
+                )
     return found
 
 

@@ -18,6 +18,8 @@ from evx.plugins.backends.specs import parsed, setting
 # Each with the revision that was measured. One is better at what follows from a text, the other at what it is like.
 INFERRING = ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
 SORTING = ("MoritzLaurer/deberta-v3-base-zeroshot-v2.0", "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8")
+# Asked whether a detector's masked finding is real, the model only clears real ones. Even odds leave it standing.
+_MASKED = ("personal_text", "real_text")
 _TEMPERATURE = 2.0  # Left as they are, the model's odds are far surer than its answers are right.
 
 
@@ -38,6 +40,8 @@ class Local:
         self.sorting = self.inferring if own else Once(SORTING[0], lambda: Entailment(*SORTING))
 
     def answer(self, state: Mapping[str, Any], questions: Mapping[str, Question]) -> Reply:
+        if all(question.seeks in _MASKED for question in questions.values()):
+            return Reply(dict.fromkeys(questions, 0.5), 0, 0, 0.0)
         inferred = all(question.support for question in questions.values())
         with (self.inferring if inferred else self.sorting).held() as model:
             before = model.tokens_read
@@ -46,10 +50,11 @@ class Local:
 
 
 def _supported(model: Entailment, state: Mapping[str, Any], questions: Mapping[str, Question]) -> dict[str, Any]:
-    evidence = state[next(iter(questions.values())).seeks or ""]
+    evidence = state[key := next(iter(questions.values())).seeks or ""]
     texts = list(map(prose, evidence.values() if isinstance(evidence, dict) else evidence))
     statements = [_part(state, question) for question in questions.values()]
-    return dict(zip(questions, support.supported(model, prose(state.get("request")), texts, statements), strict=True))
+    found = support.supported(model, prose(state.get("request")), texts, statements, is_prose=key == "contexts")
+    return dict(zip(questions, found, strict=True))
 
 
 def _sorted(model: Entailment, state: Mapping[str, Any], questions: Mapping[str, Question]) -> dict[str, Any]:

@@ -29,9 +29,12 @@ class Signs(NamedTuple):
         return min(max(weighed, self.own - _SURE), self.own + _SURE, self.uncontradicted + _CONTRADICTED)
 
 
-def supported(model: Entailment, request: str, evidence: Sequence[str], statements: Sequence[str]) -> list[float]:
+def supported(
+    model: Entailment, request: str, evidence: Sequence[str], statements: Sequence[str], is_prose: bool = True
+) -> list[float]:
+    """Nobody words an answer as a tool words its result, so against those the model alone decides."""
     found = signs(model, request, evidence, statements)
-    return [logistic(max(each.log_odds() for each in windows)) for windows in found]
+    return [logistic(max(each.log_odds() if is_prose else each.own - 1 for each in windows)) for windows in found]
 
 
 def signs(model: Entailment, request: str, evidence: Sequence[str], statements: Sequence[str]) -> list[list[Signs]]:

@@ -1,5 +1,7 @@
 """What plain code can tell from the words of an English text."""
 
+import contextlib
+import json
 import math
 import re
 from typing import Any
@@ -26,6 +28,9 @@ def new_words(text: str, source: str) -> float:
 
 def prose(value: Any) -> str:
     """Data without JSON's signs, which an entailment model was not trained on."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return prose(json.loads(value))
     if isinstance(value, dict):
         return ", ".join(
             prose(each) if key.isdigit() else f"{key.replace('_', ' ')}: {prose(each)}"

@@ -31,6 +31,7 @@ def hook(user, *words, event=EVENT):
         (("--backend", "mock", *RISK), "", "deny"),
         (("--backend", "mock", *RISK), {}, "deny"),
         (("--bakend", "mock", *RISK), EVENT, "deny"),
+        (("--backend", *RISK), EVENT, "deny"),
         (("hook", "pre", "--evals", "gone.yaml"), EVENT, "deny"),
         (("hook", "post", "--evals", "pii"), EVENT, "deny"),
         (("hook", "pre", "--evals", "secrets_exposure"), EVENT | {"tool_input": {"command": f"echo {TOKEN}"}}, "deny"),
@@ -40,6 +41,13 @@ def test_2_the_hook_never_grants_and_never_fails_open(user, words, event, decisi
     reply = hook(user, *words, event=event)
 
     assert (reply and reply["hookSpecificOutput"]["permissionDecision"]) == decision
+
+
+def test_a_secret_that_cannot_be_replaced_is_reported_as_a_block(user):
+    event = EVENT | {"hook_event_name": "PostToolUseFailure", "error": f"Exit code 1\n{TOKEN}"}
+    reply = hook(user, "hook", "post", "--evals", "secrets_exposure:action=redact", event=event)
+
+    assert reply["decision"] == "block" and TOKEN not in reply["reason"]
 
 
 def test_a_backend_that_hangs_is_refused_before_claude_code_gives_up(user, server):
