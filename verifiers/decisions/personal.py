@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from evx.core.errors import EvxError, extra_missing
+from evx.core.errors import EvxError, extra_missing, suggestion
 from evx.verifiers.decisions.secrets import Entity
 
 DETECTORS = ("presidio", "patterns")
@@ -117,12 +117,27 @@ def usual_detector() -> str:
 
 def identifiers(text: str, detector: str, medical: bool = False, wanted: Sequence[str] = ()) -> Sequence[Entity]:
     """In order, and none overlaps another."""
+    wanted = wanted and _findable(tuple(wanted), detector, medical)
     hinted = _HINT.search(text)
     if not hinted and not medical and detector == "patterns":
         return ()
     found = [*_matches(text, _MEDICAL if medical else ()), *_matches(text, _PERSONAL if hinted else ())]
     found += _recognised(text) if detector == "presidio" else ()
     return _joined(text, [each for each in found if (each.type in wanted if wanted else each.type not in _BACKGROUND)])
+
+
+@functools.cache
+def _findable(wanted: tuple[str, ...], detector: str, medical: bool) -> tuple[str, ...]:
+    """To look only for a type that the detector lacks would pass every text."""
+    known = {kind for kind, _, _ in (*_PERSONAL, *(_MEDICAL if medical else ()))}
+    if detector == "presidio":
+        with _lock:
+            known |= set(_analyzer().get_supported_entities("en"))
+    for name in (name for name in wanted if name.upper() not in known):
+        near = next((f'Did you mean "{kind}"?' for kind in sorted(known) if name.upper() in kind), None)
+        message = f'The detector {detector} cannot find the entity "{name[:80]}". {near or suggestion(name, known)}'
+        raise EvxError("eval_invalid", message)
+    return tuple(map(str.upper, wanted))
 
 
 def health_terms(text: str) -> list[str]:

@@ -18,3 +18,17 @@ def test_the_name_of_a_parameter_hides_no_argument():
     for function, arguments in ((dispatch, ("post", TOKEN)), (plan, (TOKEN,))):
         with pytest.raises(Blocked):
             function(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "action", "words"),
+    [
+        ("email_address", "block", "1 EMAIL_ADDRESS"),
+        ("email", "escalate", 'mean "EMAIL_ADDRESS"'),
+        ("PERSON", "escalate", "cannot find"),
+    ],
+)
+def test_an_entity_that_the_detector_lacks_passes_nothing(name, action, words):
+    decision = Gate(f"pii:detector=patterns:entities={name}", backend="mock?personal=1").check("Mail ann@mail.org.")
+
+    assert decision.action == action and words in decision.reason
