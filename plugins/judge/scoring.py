@@ -110,7 +110,7 @@ class Progress:
     def __init__(self, quiet: bool, limit: int | None = None) -> None:
         self._live, self._quiet, self._limit = sys.stderr.isatty() and not quiet, quiet, limit
         self._started = time.monotonic()
-        self._due, self._errored = self._started, 0
+        self._due, self._errored = self._started + (0 if self._live else 10), 0
         self._said: set[str] = set()
 
     def update(self, dataset: Dataset, summary: Summary, report: Report) -> None:
