@@ -13,6 +13,8 @@ from tests.benchmarks.timing import TABLE
 SOURCE = ("core", "harnesses", "plugins", "surfaces", "targets", "verifiers")
 BENCHMARKS = {  # With their arguments. {data} is the folder of real inputs.
     "trials": [],
+    "suites": [],
+    "judge": [],
     "helps": [],
     "descriptions": ["{data}/specs/github.openapi.json.gz", "{data}/specs/twilio.openapi.yaml.gz"],
     "redaction": ["{data}"],
@@ -22,6 +24,7 @@ BENCHMARKS = {  # With their arguments. {data} is the folder of real inputs.
     "reports": [],
     "scale": [],
     "account": [],
+    "service": [],
     "commands": [],
 }
 
