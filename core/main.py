@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from evx.core import __version__
 from evx.core.errors import Cancelled, EvxError, out_of_space, suggestion
 
+_SHARED = {"--json": 1, "--api-origin": 2, "--timeout": 2, "--backend": 2}  # With the number of words that each takes.
+
 
 def main() -> int:
     arguments = sys.argv[1:]
@@ -37,6 +39,7 @@ def _start_quickly() -> None:
 
 
 def dispatch(arguments: list[str]) -> int:
+    arguments = _words_first([*arguments[1:], "--help"] if arguments[:1] == ["help"] else arguments)
     first = arguments[0] if arguments else "--help"
     if first == "--version":
         print(f'{{"version": "{__version__}"}}' if "--json" in arguments else f"evx {__version__}")
@@ -51,6 +54,16 @@ def dispatch(arguments: list[str]) -> int:
     if first not in commands:
         raise unknown_command("evx", first, ["--help", "--version"] if first.startswith("-") else commands)
     return int(registry.get("command", first).run(arguments[1:]))
+
+
+def _words_first(arguments: list[str]) -> list[str]:
+    """The options that many commands share may also stand before or between the words that name the command."""
+    words, shared, rest = list[str](), list[str](), arguments
+    while rest and (rest[0].partition("=")[0] in _SHARED or not rest[0].startswith("-")):
+        count = _SHARED.get(rest[0], 1)
+        (shared if rest[0].startswith("-") else words).extend(rest[:count])
+        rest = rest[count:]
+    return [*words, *shared, *rest] if words else arguments
 
 
 def _help(commands: list[str]) -> str:

@@ -50,6 +50,7 @@ def demo(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A new folder. Default: a temporary one.")
     ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Use no network, as is always so.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run an experiment and a surface matrix with a scripted agent: no key, no network, no cost."""

@@ -23,6 +23,12 @@ def test_version(user):
     assert user.json("--version") == {"version": __version__}
 
 
+def test_shared_options_may_stand_before_the_command(user):
+    assert json.loads(user.run("--json", "judge", "list").stdout) == user.json("judge", "list")
+    assert user.error("--timeout", 1, "auth", "--api-origin=nonsense", "tokens", "list")["code"] == "origin_invalid"
+    assert user.run("help", "experiment", "run").stdout.startswith("Usage: evx experiment run")
+
+
 @pytest.mark.parametrize(
     ("arguments", "nearest"),
     [
