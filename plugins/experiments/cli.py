@@ -49,13 +49,17 @@ def init(
 
 
 def validate(
-    file: Annotated[Path, typer.Argument(help="A manifest, a result.json, or the output folder of a run.")],
+    file: Annotated[
+        Path, typer.Argument(help="A manifest, a result.json, the output folder of a run, or - for stdin.")
+    ],
     schema_only: Annotated[
         bool, typer.Option("--schema-only", help="Check this file alone, not the files that it names.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Check a manifest, or a result and the hashes of its traces. Runs nothing."""
+    if file == validation.STDIN and not schema_only:
+        raise EvxError("usage", "Standard input has no folder to check files in.", fix="Add --schema-only.")
     file = _file_in(file)
     data = validation.read_document(file, validation.INVALID if file.stem == "result" else INVALID)
     report: dict[str, object] = {"valid": True, "file": str(file)}
@@ -138,7 +142,7 @@ def run(
 
 
 def compare(
-    file: Annotated[Path, typer.Argument(help="A result.json, or the output folder of a run.")],
+    file: Annotated[Path, typer.Argument(help="A result.json, the output folder of a run, or - for stdin.")],
     as_json: JsonFlag = False,
 ) -> None:
     """Recompute the comparison of one result from its trials."""

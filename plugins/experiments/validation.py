@@ -11,7 +11,7 @@ from evx.core import registry
 from evx.core.codec import STORED, camel
 from evx.core.errors import EvxError
 from evx.core.kit.evidence import verify_evidence
-from evx.core.kit.files import fitted, invalid, read_data
+from evx.core.kit.files import fitted, invalid, read_data, read_json
 from evx.core.record import Record, require_schema
 from evx.core.trial import Ending, Status
 from evx.plugins.experiments.analysis import analyse
@@ -19,12 +19,14 @@ from evx.plugins.experiments.planning import slots
 from evx.plugins.experiments.result import Result, make_result
 
 INVALID = "result_invalid"
+STDIN = Path("-")
 
 
 def read_document(path: Path, code: str) -> Any:
     """A result may be far longer than any manifest."""
-    limits = {"max_bytes": 1 << 30, "max_values": 50_000_000} if path.suffix.lower() == ".json" else {}
-    return read_data(path, code, **limits)
+    if path == STDIN or path.suffix.lower() == ".json":
+        return read_json(str(path), code, max_bytes=1 << 30, max_values=50_000_000)
+    return read_data(path, code)
 
 
 def read_result(path: Path) -> Result:

@@ -11,6 +11,13 @@ def result(study):
     return study.output / "result.json"
 
 
+def test_a_result_may_come_on_standard_input(user, result):
+    with open(result) as first, open(result) as second:
+        assert user.json("experiment", "compare", "-", stdin=first) == user.json("experiment", "compare", result)
+        assert not user.json("experiment", "validate", "-", "--schema-only", stdin=second)["evidenceChecked"]
+    assert "--schema-only" in user.error("experiment", "validate", "-")["fix"]
+
+
 def test_a_result_validates_and_compares_wherever_its_folder_is(user, study, result):
     stored = study.result()["comparison"]
     shutil.rmtree(study.folder)
