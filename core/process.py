@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import attrs
@@ -31,6 +31,7 @@ class Command:
     stdin: bytes = b""
     channel: int | None = None  # A descriptor for the command to inherit as 3.
     noise: bytes = b""  # Lines of stdout that start with this are dropped.
+    overdue: Callable[[Capture], bool] | None = None  # Shown stdout while it runs. True ends it as timed out.
 
 
 @attrs.frozen(kw_only=True)
@@ -87,7 +88,7 @@ class Runner:
             early, code, problem = None, None, f"{command.argv[0]} is not a program that can be run"
         else:
             with _Keeper.hired() as keeper, keeper.start(program, command) as pipes:
-                early = self._pump(keeper, pipes, command.stdin, (stdout, stderr), started + timeout)
+                early = self._pump(keeper, pipes, command, (stdout, stderr), started + timeout)
                 code, problem = keeper.outcome(now=early is not None)
                 if sys.platform != "linux" or problem:
                     kill_strays(self.folder, since)
@@ -116,14 +117,14 @@ class Runner:
         return Ending.FINISHED, ""
 
     def _pump(
-        self, keeper: "_Keeper", pipes: "_Pipes", stdin: bytes, captures: tuple[Capture, Capture], deadline: float
+        self, keeper: "_Keeper", pipes: "_Pipes", command: Command, captures: tuple[Capture, Capture], deadline: float
     ) -> Ending | None:
         """Move input and output until the keeper reports, or return why the command must end now."""
         outputs = dict(zip(pipes.outputs, captures, strict=True))
         poll = select.poll()
         for descriptor in (keeper.channel.fileno(), self.stop.fileno(), *outputs):
             poll.register(descriptor, select.POLLIN)
-        if unsent := pipes.feed(memoryview(stdin)):
+        if unsent := pipes.feed(memoryview(command.stdin)):
             poll.register(pipes.input, select.POLLOUT)
         while (left := deadline - (before := time.monotonic())) > 0:
             ready = [descriptor for descriptor, _ in poll.poll(min(left, _WAKE_SECONDS) * 1000)]
@@ -141,6 +142,8 @@ class Runner:
                         return Ending.FLOODED
                 elif not (unsent := pipes.feed(unsent)):
                     poll.unregister(descriptor)
+            if command.overdue and command.overdue(captures[0]):
+                break
         return Ending.TIMED_OUT
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import attrs
 
 from evx.core import registry
+from evx.core.capture import Capture
 from evx.core.errors import describe
 from evx.core.launch import Stage
 from evx.core.process import Exit
@@ -53,12 +54,12 @@ class Stopwatch:
             self.lap(name, since)
 
 
-def take_turn(stage: Stage, timeout: float) -> Outcome:
+def take_turn(stage: Stage, timeout: float, overdue: Callable[[Capture], bool] | None = None) -> Outcome:
     """Give the agent the provision's prompt. When this returns, none of its processes is alive."""
     harness: Harness = registry.get("harness", stage.arm.harness)
     sandbox: Sandbox = registry.get("sandbox", stage.arm.sandbox)
     with sandbox.open(stage) as session:
-        exit = session.run(harness.command(session.setting), timeout)
+        exit = session.run(attrs.evolve(harness.command(session.setting), overdue=overdue), timeout)
         stage.keep("agent.stdout", exit.stdout.file)
         stage.keep("agent.stderr", exit.stderr.file)
     seen = session.observation()

@@ -176,6 +176,7 @@ def _ran(cell: EvaluationCell, agent: Arm | None, folder: Path) -> tuple[Snapsho
         default_effort=who.effort,
         mode="cell",
         timeout_seconds=context.invoke_timeout_ms / 1000,
+        first_action_seconds=context.first_action_timeout_ms / 1000,
         retries=context.invoke_retries,
         batch=cell.batch_id,
     )

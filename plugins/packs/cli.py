@@ -105,7 +105,11 @@ def verify_generated(
     snapshot: Annotated[Path | None, typer.Option(help="Default: beside the report.")] = None,
     run_dir: Annotated[Path | None, typer.Option(help="The folder of exec-plan, if the results lie elsewhere.")] = None,
     findings: statics.Findings = None,
-    offline: Annotated[bool, typer.Option("--offline", help="Contact only the product, as is always so.")] = False,
+    max_pages: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="Also audit the pack's site_url, and crawl so many pages.")
+    ] = None,
+    max_depth: Annotated[int | None, typer.Option(min=0, help="The same, following so many links in a row.")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Audit no site on another machine.")] = False,
     skip_review: flag.SkipReview = False,
     as_json: JsonFlag = False,
 ) -> int:
@@ -121,6 +125,8 @@ def verify_generated(
         skip_review=skip_review,
     )
     found = statics.read(findings or ())
+    if max_pages or max_depth is not None:
+        found += tuple(report.site_audits(file.pack, max_pages or 25, 2 if max_depth is None else max_depth, offline))
     verified = report.audited(verification.verify(file, [*results, *(more or ())], chosen, least), file.pack, found)
     folder = run_dir or (results[0] if results[0].is_dir() else results[0].parent)
     result, files = report.publish(verified, credentials.redaction(file.pack), html or folder / report.PAGE, snapshot)

@@ -137,6 +137,7 @@ def _results(snapshot: Snapshot, attempts: list[Attempt], record_folder: Path) -
                     "model",
                     "effort",
                     "validity_status",
+                    "first_action_latency_ms",
                     "transcript_event_count",
                     "action_occurred",
                 )

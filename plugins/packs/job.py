@@ -25,7 +25,8 @@ from evx.core.record import Record, Run, refuse_existing
 from evx.core.store import Store
 from evx.core.trace import Trace
 from evx.core.trial import Trial, Verdict
-from evx.plugins.packs import environment, matrix, planning, provisioning
+from evx.core.turns import Outcome, Stopwatch
+from evx.plugins.packs import environment, first_action, matrix, planning, provisioning
 from evx.plugins.packs.approval import require_approval
 from evx.plugins.packs.ledger import Ledger
 from evx.plugins.packs.loading import PackFile, open_pack
@@ -105,6 +106,11 @@ class PackJob:
         label = cell.surface, cell.harness or "", cell.profile, f"a{stage.slot.repeat}" * repeats
         yield provisioning.provision(stage, pack, source.offers[cell.surface], *label)
 
+    def drive(self, stage: Stage, clock: Stopwatch) -> Outcome:
+        """One turn, so its sandbox is never opened again."""
+        limit = stage.plan.source["matrix"]["firstActionSeconds"]
+        return first_action.timed_turn(attrs.evolve(stage, place=None), clock, limit)
+
     def revise(self, plan: Plan, store: Store, source: Path | None) -> Plan:
         """Only oracles are read anew. They read live state, so this works until the run is reset."""
         declared, old = planning.source_of(plan)
@@ -151,6 +157,7 @@ def snapshot_of(run: Run) -> Snapshot:
             outcomes=(),
             ending=trial.ending,
             seconds=trial.seconds,
+            phases=trial.phases,
             usage=trial.usage,
             harness_version=", ".join(run.versions.get(f"agent {harnesses[slot.arm]}", ())) or None,
             batch=source.matrix["batch"] or run.header.id,

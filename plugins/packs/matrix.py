@@ -16,7 +16,7 @@ from evx.core.kit.templates import Values
 from evx.core.plan import Arm, Plan
 from evx.core.surface import Offer
 from evx.core.trace import Price
-from evx.plugins.packs import environment
+from evx.plugins.packs import environment, first_action
 from evx.plugins.packs.loading import PackFile
 from evx.plugins.packs.results import Blocked, Cell
 from evx.plugins.packs.steps import run_step
@@ -58,6 +58,7 @@ class Matrix:
     mode: Literal["cell", "task"] = "task"
     concurrency: int = 4
     timeout_seconds: float = 900
+    first_action_seconds: float = 0  # No limit.
     retries: int = 1
     batch: str | None = None
     budget_usd: float | None = None
@@ -210,6 +211,9 @@ def _arm(stem: str, cell: Cell, matrix: Matrix) -> Arm:
     name = plugin_of(cell.harness or "")
     arm = attrs.evolve(matrix.agent, id=stem, harness=name, model=cell.model, surface=cell.surface, write=True)
     arm = attrs.evolve(arm, price=matrix.prices.get(cell.model or "", arm.price))
+    if matrix.first_action_seconds and not first_action.shows_calls(name):
+        message = f"The harness {cell.harness} reports no calls, so a first-action timeout would end every trial."
+        raise EvxError("usage", message, fix="Leave --first-action-timeout out, or at 0.")
     try:
         registry.get("sandbox", arm.sandbox).validate(arm)
         registry.get("harness", name).validate(attrs.evolve(arm, effort=matrix.effort and cell.effort))

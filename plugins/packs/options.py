@@ -28,6 +28,9 @@ Mode = Annotated[
     Literal["cell", "task"], typer.Option("--execution-mode", help="One agent for all tasks, or for each.")
 ]
 Timeout = Annotated[int, typer.Option("--invoke-timeout", min=1, help="Seconds for each agent.")]
+FirstAction = Annotated[
+    float, typer.Option("--first-action-timeout", min=0, help="Seconds for an agent's first call. 0 is no limit.")
+]
 Retries = Annotated[
     int, typer.Option("--invoke-retries", min=0, max=10, help="After an outage. A failure is never retried.")
 ]

@@ -11,10 +11,10 @@ import attrs
 from evx.core.kit.pack import digest
 from evx.core.trace import Usage
 from evx.core.trial import Ending, Status
+from evx.plugins.packs import first_action
 from evx.plugins.packs.results import Attempt, Cell, Outcome, Snapshot
 
 SCHEMA = "ax.normalized-result/v2"
-_VALIDITY: dict[str | None, str] = {Ending.FINISHED: "valid", Ending.TIMED_OUT: "runtime_timeout_partial"}
 
 
 def by_cell(attempts: Iterable[Attempt]) -> dict[tuple[object, ...], list[Attempt]]:
@@ -49,6 +49,7 @@ def record(snapshot: Snapshot, cell: Cell, attempts: Sequence[Attempt]) -> dict[
             tries[outcome.task_id].append(outcome.success)
             profiles[attempt.profile].append(outcome.success)
     first = sum(each[0] for each in tries.values())
+    quality = next((each.score for each in snapshot.statics if each.kind == "smells"), None)
     return {
         "schema": SCHEMA,
         "product": str(snapshot.pack.get("name", "")).removesuffix("-generated"),
@@ -67,7 +68,7 @@ def record(snapshot: Snapshot, cell: Cell, attempts: Sequence[Attempt]) -> dict[
         "pass_at_k": _mean([any(each) for each in tries.values()]) or 0,
         "attempts": max(map(len, tries.values()), default=0),
         "discovery_score": _mean([attempt.discovery.score for attempt in attempts if attempt.discovery]),
-        "content_quality": None,
+        "content_quality": None if quality is None else quality / 100,
         **_efficiency(attempts),
     }
 
@@ -78,8 +79,15 @@ def file_name(record: dict[str, Any]) -> str:
 
 
 def validity(attempts: Sequence[Attempt]) -> str | None:
-    found = {_VALIDITY.get(attempt.ending, "invoke_failed") for attempt in attempts if attempt.ending}
+    found = {_validity(attempt) for attempt in attempts if attempt.ending}
     return "partial" if len(found) > 1 else next(iter(found), None)
+
+
+def _validity(attempt: Attempt) -> str:
+    if attempt.ending != Ending.TIMED_OUT:
+        return "valid" if attempt.ending == Ending.FINISHED else "invoke_failed"
+    idle = first_action.NO_CALL in attempt.phases
+    return "runtime_timeout_no_action" if idle else "runtime_timeout_partial"
 
 
 def _scores(snapshot: Snapshot, attempts: Sequence[Attempt]) -> dict[str, dict[str, Any]]:
@@ -103,6 +111,7 @@ def _efficiency(attempts: Sequence[Attempt]) -> dict[str, Any]:
     version = next((attempt.harness_version for attempt in attempts if attempt.harness_version), None)
     calls = [attempt.tool_calls for attempt in attempts if attempt.tool_calls is not None]
     events = [attempt.events for attempt in attempts if attempt.events]
+    waits = [span[1] for attempt in attempts if (span := attempt.phases.get(first_action.PHASE))]
     return {
         "harness_version_raw": version,
         "harness_version_semver": found[0] if (found := re.search(r"\d+\.\d+\.\d+", version or "")) else None,
@@ -118,7 +127,7 @@ def _efficiency(attempts: Sequence[Attempt]) -> dict[str, Any]:
         "tokens_in": usage.input_tokens,
         "tokens_out": usage.output_tokens,
         "validity_status": validity(attempts),
-        "first_action_latency_ms": None,
+        "first_action_latency_ms": round(1000 * statistics.fmean(waits)) if waits else None,
         "transcript_event_count": sum(events) if calls else None,
         "action_occurred": any(calls) if calls else None,
     }

@@ -107,6 +107,18 @@ def audited(snapshot: Snapshot, pack: TargetPack, findings: Sequence[statics.Sta
     return attrs.evolve(snapshot, statics=tuple(found))
 
 
+def site_audits(pack: TargetPack, max_pages: int, max_depth: int, offline: bool) -> list[statics.Static]:
+    """`evx audit` and `evx discover` on the pack's docs site."""
+    from evx.plugins.audits import readiness
+    from evx.plugins.audits.site import visiting
+
+    if not (url := (pack.static and pack.static.site_url) or pack.site_url):
+        raise EvxError("usage", "--max-pages and --max-depth crawl the pack's site_url, and it has none.")
+    with visiting(Values().words(url), offline=offline) as site:
+        found = readiness.audit(site), readiness.discover(site, max_pages, max_depth)
+    return [statics.of(STORED.plain(each), Path("site_url")) for each in found]
+
+
 def save(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:

@@ -45,6 +45,7 @@ def run(
     executor: ExecutorOption = None,
     execution_mode: flag.Mode = "task",
     invoke_timeout: flag.Timeout = 900,
+    first_action_timeout: flag.FirstAction = 0,
     invoke_retries: flag.Retries = 1,
     run_batch_id: flag.Batch = None,
     budget: flag.Budget = None,
@@ -118,7 +119,7 @@ def exec_plan(
     executor: ExecutorOption = None,
     execution_mode: flag.Mode = "cell",
     invoke_timeout: flag.Timeout = 900,
-    first_action_timeout: Annotated[int, typer.Option("--first-action-timeout", min=0, max=0, hidden=True)] = 0,
+    first_action_timeout: flag.FirstAction = 0,
     invoke_retries: flag.Retries = 1,
     run_batch_id: flag.Batch = None,
     budget: flag.Budget = None,
@@ -168,7 +169,7 @@ def exec_plan(
     respond(
         {"invoked": invoke, "runDir": str(run_dir), "attempts": written, "blocked": blocked, **about}, text, as_json
     )
-    return int(not ran and (bool(written) or any(cell.blocked != "unsupported-surface" for cell in blocked)))
+    return int(not ran and (bool(written) or any(not cell.expected for cell in blocked)))
 
 
 def _matrix(given: dict[str, Any]) -> matrix.Matrix:
@@ -201,6 +202,7 @@ def _matrix(given: dict[str, Any]) -> matrix.Matrix:
         concurrency=given["concurrency"],
         trials_per_minute=given["trials_per_minute"],
         timeout_seconds=given["invoke_timeout"],
+        first_action_seconds=given["first_action_timeout"],
         retries=given["invoke_retries"],
         batch=given["run_batch_id"],
         budget_usd=given["budget"],

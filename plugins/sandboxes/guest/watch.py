@@ -35,7 +35,8 @@ def watch(machine: Machine, script: str, runner: Runner, command: Command, timeo
     if not early:
         threading.Thread(target=work, daemon=True).start()
     while not (early or wait([result], 0.05).done or stdout.flooded or stderr.flooded):
-        late = time.monotonic() - started >= timeout
+        with writing:
+            late = time.monotonic() - started >= timeout or bool(command.overdue and command.overdue(stdout))
         early = Ending.INTERRUPTED if runner.stop.requested else Ending.TIMED_OUT if late else None
     with writing:
         listening = False
