@@ -7,23 +7,22 @@ import json
 import os
 import secrets
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import attrs
 
 from evx.core import sightings
-from evx.core.codec import STORED, Pattern, to_document, to_line
+from evx.core.codec import STORED, Pattern, to_line
+from evx.core.documents import new_folder, parse, parsed, write
 from evx.core.errors import EvxError
 from evx.core.plan import Plan
 from evx.core.redaction import known_values
 from evx.core.scratch import locked
-from evx.core.store import Store, replacing, sync_folder
+from evx.core.store import Store, sync_folder
 from evx.core.trial import Ending, Trial
 
-T = TypeVar("T")
 _RESERVE_BYTES = 8 << 20
 _BEFORE_FIRST_PRICE = 4  # Trials at once under a budget, while none has shown what one costs.
 _UNMEASURED = (Ending.OUTAGE, Ending.INTERRUPTED)
@@ -158,10 +157,7 @@ class Record:
         if os.name != "posix":
             message = "evx cannot run agents on native Windows, where it cannot end every process of a trial."
             raise EvxError("platform_unsupported", message, fix="Use WSL, Linux or macOS.")
-        refuse_existing(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix=".evx-draft-", dir=folder.parent))
-        try:
+        with new_folder(folder) as draft:
             store = Store(draft)
             store.folder.mkdir(0o700)
             plan = make_plan(store)
@@ -175,11 +171,7 @@ class Record:
             record._watch_secrets()
             yield record
             store.sync()
-            refuse_existing(folder)
-            record.folder = draft.rename(folder)
-            record.store = Store(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        record.folder, record.store = folder, Store(folder)
         sync_folder(folder.parent)
 
     @contextlib.contextmanager
@@ -262,24 +254,6 @@ def run_folder(path: Path) -> Path:
     return folder
 
 
-def parse(path: Path, kind: type[T]) -> T:
-    return parsed(path.read_bytes(), kind, str(path))
-
-
-def write(path: Path, value: object) -> None:
-    with replacing(path) as file:
-        file.writelines(piece.encode() for piece in to_document(value))
-
-
-def require_schema(data: object, kind: type, source: str) -> None:
-    """Refuse another version of a format by its name, before its keys give a confusing error."""
-    expected = attrs.fields(kind).schema.type.__args__[0]
-    found = data.get("schema") if isinstance(data, dict) else None
-    if isinstance(found, str) and found != expected and found.partition("/")[0] == expected.partition("/")[0]:
-        message = f'{source} has the schema "{found}", and this evx reads "{expected}".'
-        raise EvxError("schema_unsupported", message, fix="Upgrade evx.")
-
-
 def now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
 
@@ -288,23 +262,7 @@ def free_bytes(path: Path) -> int:
     return shutil.disk_usage(path).free
 
 
-def parsed(text: bytes, kind: type[T], source: str) -> T:
-    try:
-        data = json.loads(text)
-        require_schema(data, kind, source)
-        return STORED.typed(data, kind)
-    except (ValueError, RecursionError) as error:
-        raise EvxError("record_damaged", f"{source} is damaged: {error}") from None
-
-
 def _digest(plan: dict[str, object]) -> str:
     """Covers every input, since the plan names files by their hashes. Where the project lies is left out."""
     portable = {key: value for key, value in plan.items() if key != "root"}
     return hashlib.sha256(json.dumps(portable, sort_keys=True).encode()).hexdigest()
-
-
-def refuse_existing(folder: Path) -> None:
-    if os.path.lexists(folder):
-        resume = f" To finish the run in it: evx resume {folder}" if (folder / "run.json").exists() else ""
-        message = f"{folder} already exists, and evx never writes over it."
-        raise EvxError("output_exists", message, fix=f"Name a new output folder.{resume}")

@@ -1,28 +1,10 @@
-"""Output folders that appear whole or not at all."""
+"""Places that a command refuses to write its output to."""
 
-import contextlib
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from evx.core.errors import EvxError
-from evx.core.record import refuse_existing
-
-
-@contextlib.contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """A private draft, which one rename makes `path` when the block ends."""
-    refuse_existing(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".evx-draft-", dir=path.parent))
-    try:
-        yield draft
-        refuse_existing(path)
-        draft.rename(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def refuse_filled(folder: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import attrs
 
-from evx.core.findings import Finding
+from evx.core.kit.findings import Finding
 from evx.core.plan import Arm, Slot
 from evx.core.record import Run
 from evx.core.trace import Usage

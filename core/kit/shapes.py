@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from evx.core.operations import Schema
+from evx.core.kit.operations import Schema
 
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\W\d_A-Za-z]+")
 _NOTHING: Schema = {}

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import inspect
 import json
-import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from evx.core.codec import STORED, to_document
+from evx.core.documents import refuse_existing
 from evx.core.errors import Cancelled, EvxError
 from evx.plugins.account.client import TIMEOUT_SECONDS, Access, Client
 
@@ -72,12 +72,6 @@ def lister(path: str, help: str) -> Callable[..., None]:
 
     page.__doc__ = f"{help}, newest first, one page at a time."
     return connected()(page)
-
-
-def refuse_existing(output: Path) -> None:
-    if os.path.lexists(output):
-        message = f"{output} already exists, and evx never writes over it."
-        raise EvxError("output_exists", message, fix="Name a new file.")
 
 
 def downloaded(resource: dict[str, Any], key: str, output: Path) -> dict[str, Any]:

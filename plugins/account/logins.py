@@ -11,9 +11,9 @@ from typing import Annotated, Literal
 import attrs
 
 from evx.core.codec import STORED, Pattern, to_line
+from evx.core.documents import require_schema
 from evx.core.errors import EvxError
 from evx.core.kit import urls
-from evx.core.record import require_schema
 from evx.core.store import replacing
 
 TOKEN = "EVX_TOKEN"

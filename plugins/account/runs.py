@@ -15,10 +15,11 @@ from typing import Any, Literal
 import attrs
 
 from evx.core.codec import STORED, ShapeError
+from evx.core.documents import parse, refuse_existing, write
 from evx.core.errors import Cancelled, EvxError
 from evx.core.kit.output import print_text
 from evx.core.kit.redaction import Redaction
-from evx.core.record import Record, parse, refuse_existing, write
+from evx.core.record import Record
 from evx.plugins.account.client import Client, segment
 from evx.plugins.account.commands import cancellable, delivery, recovering, retry, same_service
 from evx.plugins.account.evidence import Evidence, declaration_of

@@ -3,8 +3,8 @@
 import collections
 from collections.abc import Sequence
 
+from evx.core.kit.operations import Operation
 from evx.core.kit.shapes import words
-from evx.core.operations import Operation
 
 _SAME = {"fetch": "get", "read": "get", "retrieve": "get", "show": "get", "find": "search", "query": "search"}
 _SAME |= {"add": "create", "new": "create", "make": "create", "edit": "update", "modify": "update", "remove": "delete"}

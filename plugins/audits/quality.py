@@ -5,9 +5,9 @@ from typing import Literal
 
 import attrs
 
-from evx.core.findings import Finding, ranked
+from evx.core.kit.findings import Finding, ranked
+from evx.core.kit.operations import Interface, Kind
 from evx.core.kit.tokens import METHOD
-from evx.core.operations import Interface, Kind
 from evx.plugins.audits.smells import CATEGORIES, Nose, tool_tokens
 
 _COSTLY_LIST = 10_000  # Tokens.

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import attrs
 
 from evx.core.errors import EvxError
-from evx.core.findings import Finding, Priority, ranked
+from evx.core.kit.findings import Finding, Priority, ranked
 from evx.core.kit.tokens import METHOD, tokens
 from evx.core.kit.urls import origin
 from evx.plugins.audits.crawl import Visit, crawl

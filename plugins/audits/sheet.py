@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from evx.core.findings import Finding, listed
+from evx.core.kit.findings import Finding, listed
 
 if TYPE_CHECKING:
     from evx.core.kit.report import Report

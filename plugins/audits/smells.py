@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from evx.core.findings import Priority
+from evx.core.kit.findings import Priority
+from evx.core.kit.operations import Interface, Kind, Operation
 from evx.core.kit.shapes import Shapes, mapping, words
 from evx.core.kit.tokens import tokens
-from evx.core.operations import Interface, Kind, Operation
 from evx.core.text import clip
 from evx.plugins.audits.lookalikes import lookalikes
 

@@ -11,8 +11,8 @@ import typer
 
 from evx.core import registry
 from evx.core.errors import EvxError
+from evx.core.kit.operations import Interface, Kind, Source
 from evx.core.kit.urls import is_url
-from evx.core.operations import Interface, Kind, Source
 
 OpenApi = Annotated[str | None, typer.Option("--openapi", metavar="URL|FILE", help="Swagger 2.0 or OpenAPI 3.")]
 GraphQl = Annotated[

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evx.core.findings import listed
+from evx.core.kit.findings import listed
 from evx.core.kit.output import JsonFlag, respond
 from evx.plugins.context.scanning import Loaded, Scan, scan_folder
 

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 import attrs
 
-from evx.core.findings import Finding, Priority
 from evx.core.kit import context
 from evx.core.kit.context import Load
+from evx.core.kit.findings import Finding, Priority
 from evx.core.kit.shapes import text
 
 LONG_TOKENS = 5000

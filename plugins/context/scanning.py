@@ -8,8 +8,8 @@ import attrs
 
 from evx.core import registry
 from evx.core.errors import EvxError
-from evx.core.findings import Finding, ranked
 from evx.core.kit.context import MAX_BYTES, Load, Server
+from evx.core.kit.findings import Finding, ranked
 from evx.core.kit.tokens import METHOD, tokens
 from evx.plugins.context.faults import Faults, Files
 

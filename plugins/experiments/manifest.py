@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import attrs
 
 from evx.core.codec import Pattern, Range
+from evx.core.documents import require_schema
 from evx.core.kit.files import fitted, read_data
 from evx.core.kit.judged import Judged
-from evx.core.record import require_schema
 from evx.core.trace import Dollars, Price
 from evx.plugins.statistics.paired import Rule
 

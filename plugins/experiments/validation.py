@@ -9,10 +9,11 @@ import attrs
 
 from evx.core import registry
 from evx.core.codec import STORED, camel
+from evx.core.documents import require_schema
 from evx.core.errors import EvxError
 from evx.core.kit.evidence import verify_evidence
 from evx.core.kit.files import fitted, invalid, read_data, read_json
-from evx.core.record import Record, require_schema
+from evx.core.record import Record
 from evx.core.trial import Ending, Status
 from evx.plugins.experiments.analysis import analyse
 from evx.plugins.experiments.planning import slots

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from evx.core.codec import to_document
+from evx.core.documents import refuse_existing
 from evx.core.errors import Cancelled, EvxError
 from evx.core.kit.files import save
 from evx.core.kit.output import JsonFlag, respond
-from evx.plugins.account.commands import refuse_existing, retry
+from evx.plugins.account.commands import retry
 from evx.plugins.account.saving import TIMEOUT_SECONDS, ApiOrigin, LocalOnly, Timeout, stays_local
 from evx.plugins.inspection import saved
 from evx.plugins.inspection.plan import read_plan

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import attrs
 
 from evx.core.codec import Pattern, Range
+from evx.core.documents import require_schema
 from evx.core.kit.files import fitted, invalid, read_data
 from evx.core.kit.urls import is_url
-from evx.core.record import require_schema
 
 INVALID = "inspection_invalid"
 Word = Annotated[str, Pattern(r"[^\x00]*", "text without a NUL")]

@@ -15,12 +15,12 @@ import attrs
 
 from evx.core import registry
 from evx.core.errors import EvxError
-from evx.core.findings import ranked
+from evx.core.kit.findings import ranked
+from evx.core.kit.operations import Interface, Source
 from evx.core.kit.programs import located
 from evx.core.kit.redaction import Redaction
 from evx.core.kit.tokens import METHOD, tokens
 from evx.core.kit.urls import is_url, origin, public
-from evx.core.operations import Interface, Source
 from evx.core.process import Command, Runner
 from evx.core.record import now
 from evx.core.store import sha256_of

@@ -7,7 +7,7 @@ from typing import Literal
 
 import attrs
 
-from evx.core.findings import Finding, Priority, listed
+from evx.core.kit.findings import Finding, Priority, listed
 
 COSTLY_TOKENS = 25_000
 Outcome = Literal["observed", "timed-out", "too-large", "unreachable", "not-run"]

@@ -8,10 +8,10 @@ import attrs
 import typer
 
 from evx.core.codec import STORED
+from evx.core.documents import require_schema
 from evx.core.errors import EvxError
 from evx.core.kit.files import fitted, named, read_json
 from evx.core.kit.redaction import Redaction
-from evx.core.record import require_schema
 from evx.plugins.account import logins
 from evx.plugins.account.client import TIMEOUT_SECONDS, Client, segment
 from evx.plugins.account.commands import (

@@ -8,7 +8,7 @@ from typing import Literal
 
 import attrs
 
-from evx.core import record
+from evx.core import documents, record
 from evx.core.codec import STORED
 from evx.core.kit import credentials
 from evx.core.kit.pack import TargetPack, to_data
@@ -156,7 +156,7 @@ def _begin(folder: Path, stem: str, text: str, plan: Handoff) -> Written:
         for name in earlier:
             (folder / name).rename(aside / name)
     save(folder / names[0], text)
-    record.write(folder / names[1], plan)
+    documents.write(folder / names[1], plan)
     namespaces = tuple(attempt.ns for attempt in plan.attempts if attempt.ns)
     return Written(stem, plan.attempts[0].surface, namespaces, str(folder / names[0]), str(folder / names[2]))
 
@@ -166,6 +166,6 @@ def _write_blocked(snapshot: Snapshot, written: list[Written], folder: Path) -> 
         return folder / f"run-{'-'.join(filter(None, (cell.surface, cell.harness, cell.profile)))}{BLOCKED}"
 
     for each in written:
-        path(record.parse(folder / f"plan-{each.stem}.json", Handoff).attempts[0]).unlink(missing_ok=True)
+        path(documents.parse(folder / f"plan-{each.stem}.json", Handoff).attempts[0]).unlink(missing_ok=True)
     for cell, data in zip(snapshot.blocked, records.records(attrs.evolve(snapshot, runs=())), strict=True):
         save(path(cell), json.dumps(STORED.plain(data), indent=2) + "\n")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from evx.core.codec import STORED
+from evx.core.documents import refuse_existing
 from evx.core.errors import EvxError
 from evx.core.execution import execute
 from evx.core.kit import anchors
@@ -21,7 +22,7 @@ from evx.core.kit.pack import to_data
 from evx.core.kit.progress import progress
 from evx.core.launch import Provision, Stage
 from evx.core.plan import Plan
-from evx.core.record import Record, Run, refuse_existing
+from evx.core.record import Record, Run
 from evx.core.store import Store
 from evx.core.trace import Trace
 from evx.core.trial import Trial, Verdict

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 
 import attrs
 
-from evx.core import record
+from evx.core import documents
 from evx.core.codec import Pattern
 from evx.core.kit.pack import TargetPack, digest
 from evx.core.kit.templates import Values
@@ -53,11 +53,11 @@ class Ledger:
         return Entry(ns=ns, pack=pack.name, pack_digest=digest(pack), base_url=base_url(pack), since=time.time())
 
     def write(self, entry: Entry) -> Entry:
-        record.write(self.folder / f"{entry.ns}.json", entry)
+        documents.write(self.folder / f"{entry.ns}.json", entry)
         return entry
 
     def read(self, ns: str) -> Entry:
-        return record.parse(self.folder / f"{ns}.json", Entry)
+        return documents.parse(self.folder / f"{ns}.json", Entry)
 
     def namespaces(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("*.json"))

@@ -11,15 +11,16 @@ import attrs
 
 from evx.core import registry
 from evx.core.codec import STORED, to_document
+from evx.core.documents import require_schema
 from evx.core.errors import EvxError
 from evx.core.kit.files import fitted, read_data
+from evx.core.kit.operations import Source
 from evx.core.kit.pack import TargetPack
 from evx.core.kit.redaction import Redaction
 from evx.core.kit.report import Report, provenance
 from evx.core.kit.templates import Values
 from evx.core.kit.urls import origin
-from evx.core.operations import Source
-from evx.core.record import Record, Run, require_schema
+from evx.core.record import Record, Run
 from evx.core.store import replacing
 from evx.plugins.packs import job, planning
 from evx.plugins.packs.records import counted, file_name

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import attrs
 import typer
 
+from evx.core.documents import refuse_existing
 from evx.core.errors import EvxError
 from evx.core.kit import credentials
 from evx.core.kit.executors import ExecutorOption, RateOption
 from evx.core.kit.output import JsonFlag, print_text, respond
 from evx.core.kit.pack import digest
 from evx.core.plan import Arm
-from evx.core.record import Record, refuse_existing
+from evx.core.record import Record
 from evx.core.trial import Ending, Status
 from evx.plugins.account import saving as account
 from evx.plugins.packs import environment, handoff, job, matrix, planning, report, reset

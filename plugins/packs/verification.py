@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from evx.core import record, registry
+from evx.core import documents, record, registry
 from evx.core.capture import Capture
 from evx.core.errors import EvxError, suggestion
 from evx.core.judging import Subject, judge
@@ -102,7 +102,7 @@ class _Verification:
             raise EvxError(
                 "plan_missing", message, fix="Keep the name that `evx pack exec-plan` asked for, or give its --run-dir."
             )
-        plan = record.parse(folder / name, Handoff)
+        plan = documents.parse(folder / name, Handoff)
         if plan.pack != self.file.pack.name:
             raise EvxError(
                 "pack_mismatch", f'{path} was planned for the pack "{plan.pack}", not "{self.file.pack.name}".'
@@ -154,7 +154,7 @@ class _Verification:
             name = f"run-{path.name.removeprefix('plan-')}"
             if any(os.path.lexists(folder / name) for folder in folders):
                 continue
-            plan = record.parse(path, Handoff)
+            plan = documents.parse(path, Handoff)
             reason = f"{name} was planned and never written. Run its agent, or delete {path.name}."
             for attempt in plan.attempts if plan.pack == self.file.pack.name else ():
                 if tasks := self._tasks_of(attempt):

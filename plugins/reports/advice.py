@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from evx.core.findings import Finding
+from evx.core.kit.findings import Finding
 from evx.core.kit.report import Phrase, Report, Row, phrase
 from evx.core.trace import Trace
 from evx.core.trial import Status

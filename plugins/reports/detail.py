@@ -11,12 +11,12 @@ import attrs
 
 from evx.core import trees
 from evx.core.codec import STORED, to_line
+from evx.core.documents import require_schema
 from evx.core.errors import EvxError
 from evx.core.kit.redaction import Redaction
 from evx.core.kit.replies import is_refusal
 from evx.core.kit.report import Row
 from evx.core.plan import Plan
-from evx.core.record import require_schema
 from evx.core.store import Store
 from evx.core.surface import LOG
 from evx.core.text import clip

@@ -4,7 +4,7 @@ import collections
 
 import attrs
 
-from evx.core.findings import Finding, ranked
+from evx.core.kit.findings import Finding, ranked
 from evx.core.kit.report import Effect, Gap, Phrase, Report, Row, Table, Tone, phrase
 from evx.core.text import clip
 from evx.core.trial import Status

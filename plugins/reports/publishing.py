@@ -10,9 +10,10 @@ import attrs
 from markupsafe import Markup
 
 from evx.core.codec import to_document
+from evx.core.documents import new_folder
 from evx.core.errors import EvxError, suggestion
 from evx.core.kit.files import save
-from evx.core.kit.folders import new_folder, refuse_inside
+from evx.core.kit.folders import refuse_inside
 from evx.core.trial import Status
 from evx.plugins.reports import rendering, selection, showing
 from evx.plugins.reports.detail import carried

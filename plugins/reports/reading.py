@@ -10,10 +10,11 @@ import attrs
 
 from evx.core import __version__, registry
 from evx.core.codec import STORED, to_line
+from evx.core.documents import parse, parsed
 from evx.core.kit.redaction import Redaction
 from evx.core.kit.report import Report, Row, phrase, plain_report
 from evx.core.plan import Plan
-from evx.core.record import Header, Record, Run, parse, parsed, run_folder
+from evx.core.record import Header, Record, Run, run_folder
 from evx.core.store import Store, replacing, sha256_of
 from evx.plugins.reports import INDEXED_ABOVE, statics
 from evx.plugins.reports.detail import Detail, Evidence

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 from markupsafe import Markup
 
-from evx.core.findings import ranked
+from evx.core.kit.findings import ranked
 from evx.core.kit.replies import gist
 from evx.core.kit.report import Phrase, Report, Row
 from evx.core.trial import Status

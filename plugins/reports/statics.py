@@ -8,11 +8,11 @@ import attrs
 import typer
 
 from evx.core.codec import STORED
+from evx.core.documents import parse, write
 from evx.core.errors import EvxError
-from evx.core.findings import Finding
 from evx.core.kit.files import fitted, read_data
+from evx.core.kit.findings import Finding
 from evx.core.kit.report import Lead, Phrase, Report, Table, phrase
-from evx.core.record import parse, write
 from evx.core.trial import Status
 
 _INVALID = "findings_invalid"

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterable, Iterator, Sequence
 
-from evx.core.findings import listed
+from evx.core.kit.findings import listed
 from evx.core.kit.replies import gist
 from evx.core.kit.report import Gap, Row
 from evx.core.kit.terminal import aligned

@@ -10,11 +10,12 @@ from typing import Literal
 import attrs
 
 from evx.core import registry
+from evx.core.documents import parse
 from evx.core.errors import EvxError
 from evx.core.execution import preflight
 from evx.core.kit.budget import require_prices
 from evx.core.plan import Plan
-from evx.core.record import Citation, Header, Line, Record, parse
+from evx.core.record import Citation, Header, Line, Record
 from evx.core.store import Store
 from evx.core.trial import Ending, Status, Trial
 

@@ -8,10 +8,11 @@ from typing import Literal
 import attrs
 
 from evx.core import registry, trees
+from evx.core.documents import new_folder, write
 from evx.core.errors import EvxError
-from evx.core.kit.folders import new_folder, refuse_inside
+from evx.core.kit.folders import refuse_inside
 from evx.core.kit.redaction import Copy, Redaction
-from evx.core.record import Record, write
+from evx.core.record import Record
 from evx.core.store import FOLDER, sha256_of
 
 _OMISSIONS_SHOWN = 10

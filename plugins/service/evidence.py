@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import attrs
 
 from evx.core.codec import STORED
+from evx.core.documents import require_schema
 from evx.core.errors import EvxError
 from evx.core.kit.files import fitted, invalid
 from evx.core.kit.redaction import OMITTED
-from evx.core.record import require_schema
 from evx.core.text import clip
 from evx.core.trial import Status
 from evx.plugins.experiments import validation

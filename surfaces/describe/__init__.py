@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from evx.core.errors import EvxError
-from evx.core.operations import Interface, Source
+from evx.core.kit.operations import Interface, Source
 
 
 def describe_source(source: Source) -> Interface:

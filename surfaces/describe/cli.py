@@ -9,8 +9,8 @@ from pathlib import Path
 import attrs
 
 from evx.core.errors import EvxError
+from evx.core.kit.operations import Interface, Operation, Source
 from evx.core.kit.programs import located
-from evx.core.operations import Interface, Operation, Source
 from evx.core.process import Command, Runner
 from evx.core.trial import Ending
 from evx.surfaces.describe.helptext import Help, parse_help

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from evx.core.errors import EvxError
 from evx.core.kit.files import MAX_LARGE_BYTES, parse_large
+from evx.core.kit.operations import Source
 from evx.core.kit.urls import is_url, origin, public, require_local
-from evx.core.operations import Source
 from evx.core.text import clip
 
 _MAX_REDIRECTS = 5

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 import graphql as gql
 
+from evx.core.kit.operations import Interface, Operation, Parameter, Response, Schema, Source
 from evx.core.kit.shapes import items, mapping, text
 from evx.core.kit.urls import is_url, origin, public
-from evx.core.operations import Interface, Operation, Parameter, Response, Schema, Source
 from evx.core.text import decoded
 from evx.surfaces.describe.documents import Document, load, no_spec
 

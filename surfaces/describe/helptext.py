@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from evx.core.operations import Parameter
+from evx.core.kit.operations import Parameter
 
 _STYLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|.\x08")
 _HEADING = re.compile(r"([A-Za-z][\w ()/,&'-]{1,80}):|([A-Z][A-Z ]{2,40})")

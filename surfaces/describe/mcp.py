@@ -6,11 +6,11 @@ import tempfile
 from typing import IO, Any, NamedTuple
 
 from evx.core.errors import EvxError, describe
+from evx.core.kit.operations import Body, Interface, Operation, Response, Source
 from evx.core.kit.programs import located
 from evx.core.kit.shapes import items, mapping, text
 from evx.core.kit.urls import is_url, public, require_local
 from evx.core.launch import McpServer
-from evx.core.operations import Body, Interface, Operation, Response, Source
 from evx.surfaces import shims
 from evx.surfaces.describe.documents import load, no_spec
 

@@ -7,9 +7,9 @@ from urllib.parse import urljoin
 
 import attrs
 
+from evx.core.kit.operations import Body, Interface, Operation, Parameter, Response, Scheme, Source
 from evx.core.kit.shapes import items, mapping, text
 from evx.core.kit.urls import is_url, origin, public
-from evx.core.operations import Body, Interface, Operation, Parameter, Response, Scheme, Source
 from evx.surfaces.describe.documents import load, no_spec
 from evx.surfaces.describe.references import References, references_in
 

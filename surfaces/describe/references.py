@@ -10,9 +10,9 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from evx.core.errors import EvxError
 from evx.core.kit.files import MAX_LARGE_BYTES, encode_large
+from evx.core.kit.operations import Source
 from evx.core.kit.shapes import mapping
 from evx.core.kit.urls import is_url, origin, public
-from evx.core.operations import Source
 from evx.surfaces.describe.documents import load, no_spec
 
 MAX_FILES = 5000

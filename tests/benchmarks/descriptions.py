@@ -62,7 +62,7 @@ def yaml(path):
     found = {title: seconds(peers, *loader) for title, loader in LOADERS.items()}
     fastest = min(found.values())
     found["evx, to data"] = seconds(sys.executable, "from evx.core.kit.files import parse_large", "parse_large(data)")
-    imports = "from evx.core.operations import Source; from evx.surfaces.describe import describe_source"
+    imports = "from evx.core.kit.operations import Source; from evx.surfaces.describe import describe_source"
     found["evx, to operations"] = seconds(
         sys.executable, imports, "describe_source(Source(kind='openapi', location=sys.argv[1]))"
     )

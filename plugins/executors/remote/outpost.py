@@ -15,11 +15,12 @@ from typing import IO, Any
 
 from evx.core import pins, registry, sightings
 from evx.core.codec import to_line
+from evx.core.documents import write
 from evx.core.errors import EvxError
 from evx.core.kit import driver
 from evx.core.plan import Plan
 from evx.core.process import Stop
-from evx.core.record import Line, write
+from evx.core.record import Line
 from evx.core.redaction import known_values
 from evx.core.scratch import remove, scratch
 from evx.core.store import Store

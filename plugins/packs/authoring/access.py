@@ -2,8 +2,8 @@
 
 import re
 
+from evx.core.kit.operations import Interface, Scheme
 from evx.core.kit.shapes import words
-from evx.core.operations import Interface, Scheme
 from evx.plugins.packs.authoring.resources import Data
 
 _PREFIX = re.compile(

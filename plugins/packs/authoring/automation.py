@@ -12,9 +12,9 @@ import attrs
 from evx.core.codec import to_document
 from evx.core.errors import EvxError
 from evx.core.kit.files import save
+from evx.core.kit.operations import Kind
 from evx.core.kit.output import print_text
 from evx.core.kit.pack import PackTask, TargetPack
-from evx.core.operations import Kind
 from evx.plugins.audits import quality, readiness, sources
 from evx.plugins.audits.site import visiting
 from evx.plugins.packs import environment, matrix, review, running

@@ -81,7 +81,7 @@ def generate(
     as_json: JsonFlag = False,
 ) -> None:
     """Draft a pack. Its tasks, from L1 to L4, have oracles, a reference solution and cleanup."""
-    from evx.core.operations import Interface
+    from evx.core.kit.operations import Interface
     from evx.plugins.packs import environment
     from evx.plugins.packs.authoring import draft, generation, ladder
     from evx.plugins.packs.authoring.improve import choose_agent

@@ -10,10 +10,10 @@ import attrs
 
 from evx.core.errors import EvxError
 from evx.core.kit.files import save
+from evx.core.kit.operations import Interface
 from evx.core.kit.output import print_text
 from evx.core.kit.pack import TargetPack, to_data
 from evx.core.kit.urls import is_url, origin
-from evx.core.operations import Interface
 from evx.plugins.packs.approval import as_yaml
 from evx.plugins.packs.authoring import ladder
 from evx.plugins.packs.authoring.access import access

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from evx.core.errors import EvxError
-from evx.core.operations import Interface
+from evx.core.kit.operations import Interface
 from evx.core.plan import Arm
 from evx.plugins.packs import environment
 from evx.plugins.packs.authoring.draft import Draft, Wishes, make_draft

@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
+from evx.core.kit.operations import Interface, Operation, Schema
 from evx.core.kit.shapes import Shape, Shapes, items, mapping, singular, words
-from evx.core.operations import Interface, Operation, Schema
 from evx.plugins.packs.authoring.fields import ID_WORDS, Field, Place, Unusable, certain, fields, labels
 from evx.plugins.packs.authoring.resources import Data, Resource, Survey, Values, refuse_outward, survey
 

@@ -14,11 +14,11 @@ from evx.core.errors import EvxError
 from evx.core.execution import execute, preflight
 from evx.core.judging import Subject
 from evx.core.kit.files import encode_large, parse_large
+from evx.core.kit.operations import Interface
 from evx.core.kit.pack import PACK, Generator, TargetPack, to_data
 from evx.core.kit.progress import progress
 from evx.core.kit.schemas import json_schema
 from evx.core.kit.shapes import mapping
-from evx.core.operations import Interface
 from evx.core.plan import Arm, Check, Limits, Plan, Slot, Task
 from evx.core.record import Record, Run
 from evx.core.store import Store

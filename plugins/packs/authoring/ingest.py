@@ -7,11 +7,11 @@ import attrs
 import msgspec
 
 from evx.core.codec import STORED, camel
+from evx.core.documents import require_schema
 from evx.core.errors import EvxError
 from evx.core.kit.files import MAX_LARGE_BYTES, encode_large, fitted, parse_large, save
+from evx.core.kit.operations import Interface
 from evx.core.kit.shapes import mapping
-from evx.core.operations import Interface
-from evx.core.record import require_schema
 from evx.plugins.packs.authoring.access import access
 from evx.plugins.packs.authoring.fields import fields
 from evx.plugins.packs.authoring.graph import graph_survey

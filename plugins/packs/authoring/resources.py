@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from evx.core.kit.operations import Operation, Schema
 from evx.core.kit.shapes import Shapes, singular, words
-from evx.core.operations import Operation, Schema
 from evx.plugins.packs.authoring.fields import Field, Filler, Label, Place, Unusable, doubts, stem
 
 Data = dict[str, Any]  # A step, an oracle or a task, as a pack spells it.

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 
 import attrs
 
+from evx.core.kit.operations import Interface, Operation, Schema
 from evx.core.kit.shapes import Shape, Shapes, singular, text, words
-from evx.core.operations import Interface, Operation, Schema
 from evx.plugins.packs.authoring.fields import (
     ID_WORDS,
     Field,

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from evx.core.documents import refuse_existing
 from evx.core.kit.files import save
 from evx.core.kit.folders import refuse_inside
-from evx.core.record import refuse_existing
 from evx.plugins.reports.selection import Sample
 
 Format = Literal["junit", "markdown", "csv", "atif", "otel"]

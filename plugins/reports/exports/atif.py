@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evx.core.kit.folders import new_folder
+from evx.core.documents import new_folder
 from evx.core.kit.report import Row
 from evx.core.trace import Event
 from evx.plugins.reports.detail import Detail

@@ -2,7 +2,7 @@
 
 import json
 
-from evx.core.findings import Finding
+from evx.core.kit.findings import Finding
 from evx.core.text import clip
 from evx.plugins.audits.readiness import Readiness
 from evx.plugins.service.api.models import Reply, about

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evx.core.operations import Source
+from evx.core.kit.operations import Source
 from evx.plugins.audits.quality import assess
 from evx.surfaces.describe import describe_source
 from tests.support.user import write_files

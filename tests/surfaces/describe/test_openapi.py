@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evx.core.errors import EvxError
-from evx.core.operations import Source
+from evx.core.kit.operations import Source
 from evx.plugins.audits.quality import assess
 from evx.plugins.packs.authoring.draft import Wishes, make_draft
 from evx.plugins.packs.authoring.ingest import read_ingest, write_ingest

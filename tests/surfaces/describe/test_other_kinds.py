@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evx.core.errors import EvxError
-from evx.core.operations import Source
+from evx.core.kit.operations import Source
 from evx.surfaces.describe import describe_source
 from evx.surfaces.describe.helptext import parse_help
 from tests.support.docs_site import pages, serving

@@ -4,8 +4,8 @@ from pathlib import Path
 import graphql
 import pytest
 
+from evx.core.kit.operations import Source
 from evx.core.kit.templates import HOLE
-from evx.core.operations import Source
 from evx.plugins.packs.authoring.draft import Wishes, make_draft
 from evx.plugins.packs.loading import read_pack
 from evx.surfaces.describe import describe_source
