@@ -31,6 +31,7 @@ MEMBER = """
         t.command("cat deep/left.txt; echo x >> $HOME/count; touch stray", "behind")
         t.command("wc -l < $HOME/count", "1" if t.id.endswith("a") else "2")
 """
+BUILT = "@evaluation(sandbox=dockerfile_sandbox('image'))\ndef test(t): t.command('busybox true')"
 LAYER = (
     "setup=shell('echo base | tee base.txt start.txt; touch $HOME/set-up'), prepare=command('touch', 'prepared.txt')"
 )
@@ -148,8 +149,10 @@ def test_a_group_shares_one_real_container_and_its_image_is_part_of_the_identity
         assert (done.of("warning"), podman.leftovers()) == ([], [])
         enter = [word for word in shlex.split(done.of("kept")[0]["enter"])[1:] if word != "-it"]
         assert podman(*enter, "-c", "cat /seen") == ["upg/ag/b"]
+        suite.write({"image/Dockerfile": f"FROM {podmans.IMAGE}\n", "evals/built.eval.py": BUILT})
+        assert suite.run("e", "built").verdicts == {"built": "passed"}
         podman("tag", done.of("kept")[0]["sandboxId"], podmans.IMAGE)
-        assert suite.dry()["g/a"] == "changed: config:sandbox.image"
+        assert set(suite.dry().values()) == {"changed: config:sandbox.image"}
 
 
 @pytest.mark.parametrize("kind", ["e2b", "vercel"])
