@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, SupportsFloat
 
 import attrs
 
@@ -51,7 +51,7 @@ class Assertion:
         """Add these points for a match, or times the measurement. Alone, it never fails the attempt."""
         if not -1e9 < points < 1e9:
             raise ValueError(f"score() takes a number of points, not {points!r}.")
-        self.notes["points"] = points
+        self.notes["points"] = float(points)
         self.notes.setdefault("role", "score")
         return self
 
@@ -92,7 +92,7 @@ class Assertion:
                 raise ValueError(f"A threshold is from 0 to 1, not {threshold!r}.")
             if "threshold" not in self.check.options:
                 raise ValueError("A decision eval has a threshold of its own. Pass it as an option, and use soft().")
-            self.check.options["threshold"] = threshold
+            self.check.options["threshold"] = float(threshold)
         self.notes["role"] = role
         return self
 
@@ -123,7 +123,7 @@ class Sheet:
         """`observe` runs now, since what it looks at may change."""
         options: dict[str, Any] = {"threshold": _THRESHOLD}
         try:
-            options["score"] = observe()
+            options["score"] = as_measure(observe())
         except Unavailable as missing:
             options["unavailable"] = str(missing) or "no reason given"
         if options.get("score") is True or not received:
@@ -176,6 +176,16 @@ class Sheet:
                 notes = {"role": "hard", **each.notes}
                 found.append(attrs.evolve(each.verdict, check=notes.pop("fact"), metrics=each.verdict.metrics | notes))
         return tuple(found)
+
+
+def as_measure(value: Any) -> bool | float:
+    """A bool or a float, also from the kinds that NumPy and `decimal` have."""
+    value = value.item() if getattr(value, "shape", None) == () else value
+    if value is None:
+        raise Unavailable("the value is None")
+    if not isinstance(value, SupportsFloat):
+        raise TypeError(f"It takes True, False or a number from 0 to 1, not {type(value).__name__}.")
+    return value if isinstance(value, bool) else float(value)
 
 
 def grade(verdicts: Sequence[Verdict], *, strict: bool) -> Verdict:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from evx.core.trial import Ending
-from evx.plugins.suites.assertions import Assertion, Stopped, Unavailable
+from evx.plugins.suites.assertions import Assertion, Stopped, as_measure
 from evx.plugins.suites.bench import Bench, Thread
 from evx.plugins.suites.box import Missing
 from evx.plugins.suites.matchers import matcher, shown
@@ -60,15 +60,8 @@ class Attempt(Scope):
             return self._sheet.measure(
                 wanted.description, lambda: wanted.measure(value), wanted.description, shown(value)
             )
-        if not isinstance(value, int | float | None):
-            raise TypeError(f"check() of one value takes a bool or a number from 0 to 1, not {type(value).__name__}.")
-
-        def observe() -> bool | float:
-            if value is None:
-                raise Unavailable("the value is None")
-            return value
-
-        return self._sheet.measure("is true" if isinstance(value, bool) else "measurement", observe)
+        fact = "is true" if type(value).__name__.startswith("bool") else "measurement"
+        return self._sheet.measure(fact, lambda: as_measure(value))
 
     def file(self, path: str, expected: object = None) -> Assertion:
         """The workspace has this file, with this in it."""

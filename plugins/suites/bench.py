@@ -21,9 +21,9 @@ from evx.core.turns import Outcome, Stopwatch, take_turn
 from evx.plugins.suites import reads
 from evx.plugins.suites.assertions import Sheet, Stopped, Unavailable
 from evx.plugins.suites.box import Box
+from evx.plugins.suites.exchanges import Exchange
 from evx.plugins.suites.own_agents import Request, respond
 from evx.plugins.suites.pairs import Pair
-from evx.plugins.suites.scopes import Exchange
 
 MAX_TURNS = 1000
 HISTORY = "conversation.json"  # In the home of a `command` agent, which has no memory of its own.

@@ -78,5 +78,5 @@ def selection(root: Path, experiments: Sequence[str]) -> Selection:
             phrase("{extra} attempts beyond the configured number are left out. --run shows them.", extra=extra)
         )
     if current.identities.blind:
-        caveats.append(Phrase("This machine lacks an agent or an image, so its version was not compared."))
+        caveats.append(Phrase("An agent, an image or a variable is missing here, so it was not compared."))
     return Selection(name=current.project.root.name, slots=dict(slots), caveats=tuple(caveats))

@@ -24,9 +24,9 @@ from evx.plugins.suites.assertions import Assertion, Stopped, Unavailable, decid
 from evx.plugins.suites.attempt import Attempt
 from evx.plugins.suites.bench import Bench
 from evx.plugins.suites.box import Box, Missing, SandboxDown
+from evx.plugins.suites.exchanges import whole
 from evx.plugins.suites.identity import code_files
 from evx.plugins.suites.pairs import Options, Pair, Setup
-from evx.plugins.suites.scopes import whole
 from evx.plugins.suites.supervision import Overdue, strays, supervised
 
 READS = "reads.json"

@@ -21,6 +21,7 @@ from evx.core.plan import rooted
 from evx.plugins.redactors.names import is_secret
 from evx.plugins.suites.layers import Plugin, Scope, Shell
 from evx.plugins.suites.pairs import Pair, Setup
+from evx.plugins.suites.programs import OTHER_CODE, installed, mentioned
 from evx.plugins.suites.project import Project
 
 Ingredients = dict[str, str]  # By `config:`, `source:` or `data:`, and a name or path.
@@ -29,9 +30,6 @@ _SCOPES: tuple[Scope, ...] = ("experiment", "group", "sandbox", "eval")
 _DEBRIS = re.compile(r"(^|/)(__pycache__|\.DS_Store|\.evx|\.(pytest|mypy|ruff)_cache)$")
 _NOT_CODE = re.compile(r"(^|/)(\.git|\.venv|node_modules)$|\.log$")
 _NO_INPUT = re.compile(r"/\.?venv/|/\.env\b|\.log$")
-_OTHER_CODE = re.compile(r"\.([cm]?[jt]s|rb)$")
-_WRITES = re.compile(r">\s*[\"'$./\w]|[\"'][aw]b?\+?[\"']|\bwrite|\bappend|\btee\b")
-_WHOLE_BYTES = 4 << 20  # A larger installed program is told by its size and its two ends.
 
 
 def is_debris(path: str) -> bool:
@@ -91,6 +89,7 @@ class Identities:
         if callable(agent.harness):
             yield "config:agent.function", digest([_name(agent.harness), _release(agent.harness)])
             yield from self._source([setup.variant.file, *_homes(agent.harness, self._project)])
+        yield from self._variables({*agent.env, *(name for server in agent.mcp.values() for name in server.env)})
         yield from self._image(setup)
 
     def _eval(self, setup: Setup) -> Iterator[tuple[str, str]]:
@@ -110,6 +109,13 @@ class Identities:
                     yield from self._named([str(base / word) for word in words])
         for name in filter(None, (options.workspace, *options.data)):
             yield from self._existing(definition.path(name), definition.file)
+
+    def _variables(self, names: set[str]) -> Iterator[tuple[str, str]]:
+        """A variable that is passed on may be a setting. What looks like a credential is left out, even as a hash."""
+        for name in sorted(names):
+            value = self._project.environment.get(name)
+            if not is_secret(name) and not re.search(r"@|[A-Za-z0-9+=_]{20}", value or ""):
+                yield f"config:env.{name}", UNKNOWN if value is None and self._lenient else digest(value)
 
     def _source(self, files: Iterable[str]) -> Iterator[tuple[str, str]]:
         sources = self._project.sources
@@ -145,8 +151,8 @@ class Identities:
             yield from self._source(self._project.sources.module_files(f"{module}.__main__"))
         program = shutil.which(argv[0]) if argv else None
         if program and not re.fullmatch(r"(python|node|sh|bash|env)[\d.]*", os.path.basename(program)):
-            stamp, modules = _installed(program)
-            yield f"config:program.{os.path.basename(program)}", stamp
+            stamp, modules = installed(program)
+            yield f"config:program.{os.path.basename(program)}", digest(stamp)
             yield from self._source(each for name in modules for each in self._project.sources.module_files(name))
 
     def _named(self, words: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -167,8 +173,8 @@ class Identities:
                 pending += self._project.sources.closure(path)
             else:
                 shared = folder == root or folder.startswith((f"{root}/evals", f"{root}/experiments"))
-                yield from self._folder(folder if _OTHER_CODE.search(path) and not shared else path, True)
-            pending += [os.path.normpath(f"{base}/{name}") for name in _mentioned(path) for base in (folder, root)]
+                yield from self._folder(folder if OTHER_CODE.search(path) and not shared else path, True)
+            pending += [os.path.normpath(f"{base}/{name}") for name in mentioned(path) for base in (folder, root)]
 
     def _image(self, setup: Setup) -> Iterator[tuple[str, str]]:
         if sources := getattr(registry.get("sandbox", setup.arm.sandbox), "sources", None):
@@ -253,19 +259,6 @@ def _step_files(setup: Setup) -> list[str]:
     return found
 
 
-def _mentioned(path: str) -> set[str]:
-    """Words of a script that could name a file which it reads."""
-    with open(path, "rb") as file:
-        text = file.read(1 << 20).decode(errors="replace")
-    if not (text.startswith("#!") or path.endswith((".py", ".sh", ".bash")) or _OTHER_CODE.search(path)):
-        return set()
-    parts = (
-        _WRITES.split(line)[0] if ">" in line else "" if _WRITES.search(line) else line for line in text.splitlines()
-    )
-    names = {word for part in parts for word in re.findall(r"[\w./-]+", part) if "." in word.strip(".") or "./" in word}
-    return names | {f"{name}.js" for name in names if name.startswith(".")}
-
-
 def _unwrapped(function: Any) -> Any:
     while isinstance(function, functools.partial):
         function = function.func
@@ -288,18 +281,3 @@ def _release(function: Callable[..., object]) -> str:
         return ""
     names = importlib.metadata.packages_distributions().get(found.__module__.partition(".")[0], [])
     return " ".join(map(importlib.metadata.version, names))
-
-
-def _installed(program: str) -> tuple[str, list[str]]:
-    """A stamp of a program, and the modules that it runs if it is a Python package's command."""
-    real = Path(program).resolve()
-    for site in real.parent.parent.glob("lib/python*/site-packages"):
-        for each in importlib.metadata.distributions(path=[str(site)]):
-            if entries := each.entry_points.select(group="console_scripts", name=real.name):
-                return digest([each.name, each.version]), [entry.module for entry in entries]
-    with real.open("rb") as file:
-        start = file.read(_WHOLE_BYTES)
-        file.seek(max(len(start), real.stat().st_size - _WHOLE_BYTES))
-        stamp = hashlib.sha256(start + file.read()).hexdigest()
-    package = next((each / "package.json" for each in real.parents[:4] if (each / "package.json").is_file()), None)
-    return digest([stamp, real.stat().st_size, package and package.read_text(errors="replace")]), []

@@ -4,12 +4,12 @@ import difflib
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, SupportsFloat
 
 import attrs
 
 from evx.core.text import clip
-from evx.plugins.suites.assertions import Unavailable
+from evx.plugins.suites.assertions import Unavailable, as_measure
 
 MAX_COMPARED = 20_000  # Characters, for `similar_to`, whose time grows with the square.
 
@@ -21,6 +21,7 @@ class Matcher:
     description: str
     measure: Callable[[Any], bool | float]
     textual: bool = False  # It looks for text.
+    lasting: bool = False  # What it finds in the start of a text, it finds in the whole.
 
     def __invert__(self) -> "Matcher":
         def opposite(value: Any) -> bool | float:
@@ -59,7 +60,7 @@ def contains(part: object, *, ignore_case: bool = False) -> Matcher:
             raise Unavailable(f"text cannot be an item of {shown(value)}")
         return str(part).casefold() in _text(value).casefold() if ignore_case else part in value
 
-    return Matcher(f"contains {shown(part)}", measure, isinstance(part, str))
+    return Matcher(f"contains {shown(part)}", measure, isinstance(part, str), lasting=True)
 
 
 def matches(pattern: str | re.Pattern[str]) -> Matcher:
@@ -69,15 +70,17 @@ def matches(pattern: str | re.Pattern[str]) -> Matcher:
 
 
 def satisfies(predicate: Callable[[Any], object], description: str = "") -> Matcher:
-    """A float from the predicate is a measurement. Anything else is taken as true or false."""
+    """A fraction from the predicate is a measurement. Anything else is taken as true or false."""
 
     def measure(value: Any) -> bool | float:
         found = predicate(value)
-        if inspect.isawaitable(found) or inspect.isgenerator(found) or isinstance(found, Matcher):
+        if inspect.isawaitable(found) or inspect.isgenerator(found) or isinstance(found, Matcher | tuple):
             raise TypeError(f"The predicate returned a {type(found).__name__}, which would always pass.")
-        if isinstance(found, float) and not 0 <= found <= 1:
-            raise Unavailable(f"the predicate's measurement is {found}, which is not from 0 to 1")
-        return found if isinstance(found, float) else bool(found)
+        if isinstance(found, int) or not isinstance(found, SupportsFloat):
+            return bool(found)
+        if not 0 <= (measured := as_measure(found)) <= 1:
+            raise Unavailable(f"the predicate's measurement is {measured}, which is not from 0 to 1")
+        return measured
 
     return Matcher(description or f"satisfies {getattr(predicate, '__name__', 'the predicate')}", measure)
 

@@ -1,5 +1,6 @@
 """Agents of the user's own: a Python function, or an HTTP endpoint. evx calls them, and starts no process."""
 
+import contextlib
 import functools
 import json
 import os
@@ -8,11 +9,11 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import attrs
 
-from evx.core.codec import STORED, ShapeError
+from evx.core.codec import STORED, camel
 from evx.core.errors import EvxError, describe
 from evx.core.kit import foreign
 from evx.core.kit.prices import priced
@@ -120,30 +121,57 @@ def respond(
 
 
 def _as_reply(found: object) -> Reply:
-    """A mistake in the form says nothing about the agent's work."""
-    if isinstance(found, dict):
-        try:
-            return STORED.typed({key: value for key, value in found.items() if value is not None}, Reply)
-        except ShapeError as error:
-            raise Unavailable(f"its reply has the wrong form: {error}") from None
-    reply = Reply(found) if isinstance(found, str) else found
-    if not (isinstance(reply, Reply) and isinstance(reply.text, str)):
-        raise Unavailable(f"it returned {type(found).__name__}, and must return text or a Reply with text")
-    return reply
+    """In plain types that the record can hold. A mistake in the form says nothing about the agent's work."""
+    if not isinstance(found, str | dict | Reply):
+        raise Unavailable(f"it returned {type(found).__name__}, and must return text or a Reply")
+    if isinstance(found, str):
+        return Reply(found)
+    try:
+        fields = _fields(found)
+        plain = {
+            "text": fields.get("text"),
+            "usage": {camel(key): _figure(each) for key, each in _fields(fields.get("usage", {})).items()},
+        }
+        plain |= {"calls": [_call(_fields(each)) for each in fields["calls"]]} if "calls" in fields else {}
+        return attrs.evolve(STORED.typed(plain, Reply), data=fields.get("data"))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise Unavailable(f"its reply has the wrong form: {error}") from None
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if not (isinstance(value, dict) or attrs.has(type(value))):
+        raise TypeError(f"a {type(value).__name__} is in the place of a Call, a Usage or a dict")
+    given = value if isinstance(value, dict) else attrs.asdict(value, recurse=False)
+    return {key: each for key, each in given.items() if each is not None}
+
+
+def _figure(value: Any) -> Any:
+    """A provider's own usage may have parts that are no figures. Those under other keys than ours are dropped."""
+    if isinstance(value, SupportsFloat) and not 0 <= (value := float(value)) < 1e15:
+        raise ValueError(f"its usage has {value}")
+    return value
+
+
+def _call(fields: dict[str, Any]) -> dict[str, Any]:
+    """OpenAI gives a call's input as JSON text. Any other input that is no mapping is kept under the key `input`."""
+    given = fields.get("input", fields.get("arguments"))
+    if isinstance(given, str) and given.lstrip().startswith("{"):
+        with contextlib.suppress(ValueError):
+            given = foreign.loads(given)
+    given = given if isinstance(given, dict | None) else {"input": given}
+    plain: dict[str, Any] = foreign.loads(json.dumps({**fields, "input": given}, default=str))
+    return plain
 
 
 def _event(call: Call) -> Event:
-    plain = foreign.loads(json.dumps([call.input, call.output], default=str))
-    output = plain[1] if isinstance(plain[1], str | None) else json.dumps(plain[1], ensure_ascii=False)
-    kind: Any = (
-        "mcp" if call.name.startswith("mcp__") else "command" if call.name.lower() in ("shell", "bash") else "tool"
-    )
-    text = (plain[0] or {}).get("command") if kind == "command" else None
+    output = call.output if isinstance(call.output, str | None) else json.dumps(call.output, ensure_ascii=False)
+    shell, given = call.name.lower() in ("shell", "bash"), call.input or {}
+    text = given.get("command", given.get("input")) if shell else None
     return Event(
-        kind=kind,
-        tool=well_formed(call.name),
-        text=clip(text if isinstance(text, str) else json.dumps(plain[0] or {}, ensure_ascii=False), MAX_EVENT_TEXT),
-        input=plain[0],
+        kind="mcp" if call.name.startswith("mcp__") else "command" if shell else "tool",
+        tool=call.name,
+        text=clip(text if isinstance(text, str) else json.dumps(given, ensure_ascii=False), MAX_EVENT_TEXT),
+        input=call.input,
         output=output and clip(output, MAX_EVENT_TEXT),
         failed=call.failed,
     )

@@ -86,6 +86,7 @@ class Variant:
 class Project:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.environment = dict(os.environ)  # Before any setup adds to it.
         self.sources = Sources(root)
         self.sources.install()
         self.reads = Reads(self.sources)

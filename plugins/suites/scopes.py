@@ -7,28 +7,16 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import attrs
-
-from evx.core.judging import Subject
 from evx.core.text import clip
-from evx.core.trace import Event, Trace, Usage
+from evx.core.trace import Event, Usage
 from evx.plugins.suites.assertions import Assertion, Sheet, Stopped, Unavailable
+from evx.plugins.suites.exchanges import Exchange
+from evx.plugins.suites.judged import Judging
 from evx.plugins.suites.matchers import Matcher, having, matcher, shown
 
 _KINDS = {"command": "shell", "read": "read", "edit": "edit", "search": "search", "web": "web", "mcp": "mcp"}
 _CLIPPED = re.compile(r" \[\+[0-9,]+ characters\]\Z")
 Test = Callable[[Event], bool]
-
-
-@attrs.frozen(kw_only=True)
-class Exchange:
-    """One turn as it was recorded."""
-
-    prompt: str
-    trace: Trace
-    seconds: float
-    data: Any = None
-    hidden: str | None = None  # The calls that the trace may lack: "all", or "shell".
 
 
 class Scope:
@@ -42,16 +30,19 @@ class Scope:
 
     @property
     def calls(self) -> list[Event]:
-        if any(each.hidden for each in self._had()):
-            raise Unavailable("the agent does not report all of its tool calls")
-        return self._seen()
+        """Where they are not all known, the attempt is errored even if the eval catches what this raises."""
+        try:
+            return self._all_calls()
+        except Unavailable as missing:
+            self._sheet.add("the tool calls", "assertion", {"threshold": 1, "unavailable": str(missing)})
+            raise
 
     @property
     def usage(self) -> Usage:
         return Usage.total(each.trace.usage for each in self._had())
 
     @property
-    def judge(self) -> "Judging":
+    def judge(self) -> Judging:
         return Judging(self._sheet, self._exchanges)
 
     def succeeded(self) -> Assertion:
@@ -106,7 +97,7 @@ class Scope:
 
         def observe() -> bool:
             calls = iter(self._seen())
-            return all(any(_is(call, tool) for call in calls) for tool in tools) or self.calls is None
+            return all(any(_is(call, tool) for call in calls) for tool in tools) or self._all_calls() is None
 
         return self._sheet.measure(f"calls in the order {', '.join(tools)}", observe, ", ".join(tools), self._listed())
 
@@ -148,6 +139,11 @@ class Scope:
         if not self._exchanges:
             raise Unavailable("nothing has been sent to the agent")
         return self._exchanges
+
+    def _all_calls(self) -> list[Event]:
+        if any(each.hidden for each in self._had()):
+            raise Unavailable("the agent does not report all of its tool calls")
+        return self._seen()
 
     def _seen(self) -> list[Event]:
         events = (event for each in self._exchanges for event in each.trace.events)
@@ -202,60 +198,6 @@ class Turn(Scope):
             raise Stopped from None
 
 
-class Judging:
-    """Assertions that a model measures. Each is about the scope's latest reply, or about `on`."""
-
-    def __init__(self, sheet: Sheet, exchanges: list[Exchange]) -> None:
-        self._sheet, self._exchanges = sheet, exchanges
-
-    def closed_qa(self, question: str, *, on: str | None = None) -> Assertion:
-        """How likely the answer to a yes-or-no question is yes."""
-        return self._sheet.ask(f"judge: {question}", "closed_qa", self._state(on), question=question)
-
-    def factuality(self, reference: str, *, on: str | None = None) -> Assertion:
-        fact = f"judge: agrees with {shown(reference)}"
-        return self._sheet.ask(fact, "factuality", self._state(on) | {"reference": _known(reference)})
-
-    def summarizes(self, source: str, *, on: str | None = None) -> Assertion:
-        """The lower of two measurements: nothing is made up, and the main points are there."""
-        return self._sheet.ask(
-            "judge: summarizes its source", "summarizes", self._state(on) | {"source": _known(source)}
-        )
-
-    def decision(
-        self, eval: str | Mapping[str, Any], *, sample: Mapping[str, Any] | None = None, **options: Any
-    ) -> Assertion:
-        """One of the evals of `evx judge list`, or one written out as a mapping, on the scope's whole trace."""
-        name, answer = eval if isinstance(eval, str) else eval.get("name", "decision"), self._state(None)["answer"]
-        if str(name).startswith("agent.") and any(each.hidden == "all" for each in self._exchanges):
-            return self._sheet.add(
-                f"judge: {name}", "assertion", {"threshold": 1, "unavailable": "the agent reports no tool calls"}
-            )
-        subject = Subject(trace=attrs.evolve(whole(self._exchanges), answer=answer))
-        asked = {
-            "eval": eval if isinstance(eval, str) else dict(eval),
-            "options": options,
-            "sample": dict(sample or {}),
-        }
-        return self._sheet.add(f"judge: {name}", "decision", asked, self._sheet.shared(subject))
-
-    def _state(self, on: str | None) -> dict[str, Any]:
-        if on is None and not self._exchanges:
-            raise Unavailable("nothing has been sent to the agent")
-        said = [{"user": each.prompt, "agent": each.trace.answer} for each in self._exchanges]
-        state = {"request": said[-1]["user"] if said else "", "answer": said[-1]["agent"] if on is None else on}
-        return state | ({"earlier_turns": said[:-1]} if said[1:] else {})
-
-
-def whole(exchanges: Sequence[Exchange]) -> Trace:
-    """Several turns as one trace, in which each prompt is an event."""
-    events = [event for each in exchanges for event in (Event(kind="prompt", text=each.prompt), *each.trace.events)]
-    if not exchanges:
-        return Trace(usage=Usage(input_tokens=0, output_tokens=0, cost_usd=0))
-    usage = Usage.total(each.trace.usage for each in exchanges)
-    return attrs.evolve(exchanges[-1].trace, events=tuple(events), usage=usage)
-
-
 def _is(call: Event, tool: str) -> bool:
     own = (call.tool or "").lower()
     server, _, bare = own.removeprefix("mcp__").partition("__")
@@ -275,7 +217,7 @@ def _on_text(field: str, expected: Matcher) -> Test:
     def test(call: Event) -> bool:
         text = _known(getattr(call, field))
         found = expected.measure(text) == 1
-        if _CLIPPED.search(text) and not (found and expected.description.startswith(("contains", "matches"))):
+        if _CLIPPED.search(text) and not (found and expected.lasting):
             raise Unavailable(f"a call's {field} is too long to be kept whole")
         return found
 

@@ -18,6 +18,9 @@ AGENT = """
         if prompt == "crash": raise KeyError("oops")
         if prompt == "limited": raise RateLimitError("slow down")
         if prompt == "nothing": return None
+        if prompt == "negative": return Reply("", usage=Usage(cost_usd=-1))
+        if prompt == "loose": return Reply("", calls=[Call("a", '{"b": 1}'), {"name": "bash", "input": "ls"}],
+            usage={"input_tokens": 3.0, "outputTokens": 1, "cost_usd": __import__("decimal").Decimal("0.5")})
         if prompt == "untraced": return "plain"
         if prompt == "count": return Reply(str(len(request.messages)), calls=[])
         if prompt == "write": (request.workspace / "src/new.txt").write_text("42")
@@ -91,6 +94,13 @@ CASES = {
     "errored_negated_optional": "t.send('untraced'); assert not t.called('x').optional()",
     "errored_uncalled": "t.send('a'); assert t.succeeded",
     "errored_joined_nan": "t.check('h', contains('h') & satisfies(lambda _: float('nan')))",
+    "passed_loose_reply": "t.send('loose').called('a', input={'b': 1}); t.called('shell', text='ls');"
+    "t.within(tokens=4, dollars=0.5).score(Fraction(1, 2))",
+    "failed_fraction": "t.check('a', lambda _: Fraction(1, 100))",
+    "errored_tuple": "t.check('a', lambda _: (False, 'why'))",
+    "errored_negative_cost": "t.send('negative').succeeded()",
+    "errored_clipped_joined": "t.send('a').called('shell', output=contains('x') & ~contains('y'))",
+    "errored_caught": "\n    try: t.send('untraced').calls\n    except Exception: t.check(True)",
     "skipped_explicit": "t.skip('not today')",
 }
 THREAD = """
@@ -113,7 +123,8 @@ def ran(tmp_path_factory):
     )
     suite.write(
         {
-            "evals/eval.py": f"POLITE = {POLITE}\n{''.join(functions)}async def test_passed_async(t): t.check(True)",
+            "evals/eval.py": f"from fractions import Fraction; POLITE = {POLITE}\n{''.join(functions)}",
+            "evals/passed_async.eval.py": "async def test(t): t.check(True)",
             "evals/errored_thread.eval.py": THREAD,
             "evals/start/src/old.txt": "old",
             "evals/hidden.sh": "cat src/old.txt src/new.txt",

@@ -72,7 +72,8 @@ FILES = {
     "prompt.txt": "PROMPT",
     "experiments/cli.py": """
         server = Mcp(["python3", "{root}/server.py", "--level=ARGUMENT"])
-        agent = Agent("pretend", argv=["sh", "{root}/agent.sh"], skills=["skill"], mcp={"s": server})
+        agent = Agent("pretend", argv=["sh", "{root}/agent.sh"], env=["MODE", "MY_KEY"],
+            skills=["skill"], mcp={"s": server})
         plugin = Plugin("p", scope="experiment", setup=shell("true"), revision=1REVISION)
         experiment = Experiment(agent=agent, model="MODEL", flags={"a": 1FLAG}, plugins=[plugin],
             sandbox=local_sandbox("seed"), timeout_seconds=9TIMEOUT)  # LABEL
@@ -95,13 +96,14 @@ PART_OF = {
     "FUNCTION": ("own:",),
     "PROMPT": ("own:b:",),  # The one eval that calls the agent.
     **dict.fromkeys(("ARGUMENT", "SERVER", "ADVICE", "SCRIPT", "INCLUDED", "VERSION"), ("cli:",)),
-    **dict.fromkeys(("MODEL", "FLAG", "REVISION", "SANDBOX"), ("cli:",)),
-    **dict.fromkeys(("TIMEOUT", "CONCURRENCY", "LABEL", "UNUSED", "MTIME"), ()),
+    **dict.fromkeys(("MODEL", "FLAG", "REVISION", "SANDBOX", "VARIABLE"), ("cli:",)),
+    **dict.fromkeys(("TIMEOUT", "CONCURRENCY", "LABEL", "UNUSED", "MTIME", "CREDENTIAL"), ()),
 }
 
 
 class Edited:
-    def __init__(self, root):
+    def __init__(self, root, patch):
+        self.patch = patch
         self.root, self.values, self.written = root, dict.fromkeys(PART_OF, 100), {}
 
     def edit(self, names):
@@ -116,6 +118,8 @@ class Edited:
             os.utime(self.root / path, (self.values["MTIME"],) * 2)
 
     def run(self):
+        self.patch.setenv("MODE", str(self.values["VARIABLE"]))
+        self.patch.setenv("MY_KEY", f"key-of-{self.values['CREDENTIAL']}")
         project = Project(self.root)
         invocation = Invocation(project, select(project, None, (), (), Options()), Options(), self.root / ".evx/record")
         invocation.run()
@@ -141,7 +145,7 @@ def project(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(registry, "get", lambda kind, name: Pretend() if name == "pretend" else real_get(kind, name))
         patch.setattr(registry, "packages", lambda kind, name: real_packages(kind, name) or ["tests"])
-        edited = Edited(root)
+        edited = Edited(root, patch)
         edited.edit([])
         assert edited.run() == SLOTS
         yield edited
