@@ -24,7 +24,7 @@ from evx.core.record import free_bytes, now
 from evx.core.scratch import remove, trial_folder
 from evx.core.store import Store
 from evx.core.text import clip
-from evx.core.trace import Trace
+from evx.core.trace import Trace, Usage
 from evx.core.trial import Artifact, Ending, Status, Trial, Verdict
 from evx.core.turns import Outcome, Stopwatch, take_turn
 
@@ -60,7 +60,7 @@ class Workshop:
             trial = self._rejudge(kept, task, arm, place.folder) if kept else self._try(order, task, arm, place)
             if trial.status in (Status.FAILED, Status.ERRORED) and free_bytes(self.scratch) < 1 << 16:
                 return attrs.evolve(trial, status=Status.SKIPPED, reason=DISK_FULL, ending=Ending.INTERRUPTED)
-            return trial
+            return _storable(trial)
 
     def control(self, control: Control) -> Trial:
         """Judge a known outcome exactly as an agent's would be."""
@@ -209,6 +209,23 @@ class _Evidence:
     def keep(self, name: str, content: bytes | IO[bytes]) -> Artifact:
         self.artifacts += (artifact := self.store.keep(self.prefix + name, content),)
         return artifact
+
+
+def _storable(trial: Trial) -> Trial:
+    """A value of a plugin's that the journal could not hold, or read again, costs one verdict and not the run."""
+    if not (problem := _unfit(trial)):
+        return trial
+    usage = Usage() if _unfit(trial.usage) else trial.usage
+    reason = clip(f"The outcome could not be recorded: {problem}")
+    return attrs.evolve(trial, status=Status.ERRORED, reason=reason, score=None, usage=usage, verdicts=())
+
+
+def _unfit(value: Trial | Usage) -> str | None:
+    try:
+        STORED.typed(json.loads(to_line(value)), type(value))
+    except (TypeError, ValueError, RecursionError) as error:
+        return describe(error)
+    return None
 
 
 def _restored(workspace: Path) -> Path:
