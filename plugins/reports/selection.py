@@ -1,6 +1,7 @@
 """Which results a command is about: named runs, a run's folder, or what is current in a record root."""
 
 import collections
+import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from evx.plugins.reports.detail import Detail
 from evx.plugins.reports.overview import Overview, overview_of
 from evx.plugins.reports.reading import Opened
 
+_CONFIG = "evx.config.py"
 _LOCATOR = re.compile("@1[0-9A-HJKMNP-TV-Z]{12}")
 
 
@@ -28,7 +30,10 @@ class Query:
 
     @property
     def root(self) -> Path:
-        return self.record or ROOT
+        """As for `evx suite`, the default is that of the project above the working folder."""
+        here = Path.cwd()
+        projects = (each for each in (here, *here.parents) if (each / ROOT).is_dir() or (each / _CONFIG).is_file())
+        return self.record or Path(os.path.relpath(next(projects, here) / ROOT))
 
 
 @attrs.frozen(kw_only=True)

@@ -199,3 +199,14 @@ def test_a_large_run_is_read_from_its_index_while_that_is_true(copy, evx, monkey
     assert all(evx("show", each["locator"], "--record", copy, "--timing") for each in whole["trials"])
     edit(copy / "journal.jsonl", '"status":"passed"', '"status":"failed"')
     assert evx.report(copy)["counts"]["failed"] == 9
+
+
+def test_a_projects_results_are_found_from_its_subfolders_but_not_from_a_project_inside_it(user):
+    user.json("suite", "init", "--example")
+    assert user.run("suite", "run", "example").returncode == 0
+
+    user.folder = user.folder / "evals"
+    assert "1 of 1 trial passed" in user.run("show").stdout
+
+    (user.folder / "evx.config.py").touch()
+    assert "no results" in user.run("show").stdout
