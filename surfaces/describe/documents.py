@@ -3,7 +3,6 @@
 import gzip
 import io
 import zlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from evx.core.errors import EvxError
@@ -47,7 +46,7 @@ def load(location: str, source: Source, posted: object = None) -> Document:
 
 def _read(location: str) -> bytes:
     try:
-        with Path(location).open("rb") as file:
+        with open(0 if location == "-" else location, "rb", closefd=location != "-") as file:
             return file.read(MAX_LARGE_BYTES + 1)
     except (OSError, ValueError) as error:
         message = f"{location} cannot be read: {getattr(error, 'strerror', error)}."

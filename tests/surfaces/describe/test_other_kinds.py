@@ -124,3 +124,9 @@ def test_a_server_that_does_not_start_is_named(user):
     message = user.error("pack", "ingest", "--mcp", "python server.py", "--env", "SETTING")["message"]
     assert "python server.py did not list its tools: No use for" in message
     assert "a-value-to-keep" not in message
+
+
+def test_a_description_may_come_on_standard_input(user):
+    (user.folder / "schema").write_text("type Query { note(id: ID!): String, notes: [String] }")
+    with (user.folder / "schema").open() as piped:
+        assert user.json("pack", "ingest", "--graphql", "-", stdin=piped)["operationCount"] == 2
