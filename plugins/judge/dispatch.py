@@ -64,6 +64,8 @@ def _split(arguments: list[str]) -> tuple[str, list[str]]:
 
 
 def _run(verb: str, words: list[str]) -> int:
+    if verb == "mcp":  # The client is an argument, since typer has no option whose value may be left out.
+        words = [part for word in words for part in (word.split("=", 1) if word.startswith("--install=") else [word])]
     if verb in _QUICK and (call := _well_formed(words, *_QUICK[verb][1:])):
         return int(getattr(import_module(f"{__package__}.{_QUICK[verb][0]}"), verb)(call[0], **call[1]))
     status = typer_group("judge", _ABOUT, __package__, _VERBS).run([verb, *words])

@@ -52,10 +52,6 @@ def main(folder):
     compared("gate", ["gate", "-", *hook[2:]], 3)
 
     run = ["run", "rows.jsonl", "--evals", EVALS, "--out", "out", "--quiet"]
-    write_rows(folder / "rows.jsonl", 500)
-    with SystemOne() as server:
-        compared("hook pre, a backend on loopback", hook, 3, server.url)
-        compared("run, 500 rows, a backend on loopback", run, 1, server.url)
     write_rows(folder / "rows.jsonl", 20_000)
     small, ratio = compared("run, 20,000 rows", run, 1)
     target("`evx judge run`, 20,000 rows", "4x jevals' rows per second", f"{ratio:.1f}x", ratio >= 4)
@@ -70,6 +66,12 @@ def main(folder):
         sizes,
         large.mebibytes < min(100, small.mebibytes * 1.2),
     )
+
+    # Last, since the server makes this process larger, and a child's peak memory starts at its parent's.
+    write_rows(folder / "rows.jsonl", 500)
+    with SystemOne() as server:
+        compared("hook pre, a backend on loopback", hook, 3, server.url)
+        compared("run, 500 rows, a backend on loopback", run, 1, server.url)
 
 
 if __name__ == "__main__":

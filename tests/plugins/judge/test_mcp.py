@@ -60,7 +60,7 @@ def test_13_install_keeps_comments_and_other_servers(judge):
     Path(".mcp.json").write_text('{"other": 1}')
 
     assert judge("mcp", "--install", "--json").json == {"written": [".mcp.json", ".vscode/mcp.json"]}
-    assert judge("--backend", "local", "mcp", "--install", "all").status == 0
+    assert judge("--backend", "local", "mcp", "--install=all").status == 0
 
     before, after = old.split(" /* first", 1)
     new = Path(".vscode/mcp.json").read_bytes().decode()
