@@ -25,6 +25,7 @@ class Entailment:
 
     def __init__(self, name: str, revision: str | None = None) -> None:
         folder = name if os.path.isdir(name) else _downloaded(name, revision)
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Threads that spin are very slow beside other work.
         self._torch, transformers = import_module("torch"), import_module("transformers")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
