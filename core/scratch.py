@@ -40,7 +40,18 @@ def trial_folder(parent: Path, former: str | None = None) -> Iterator[Path]:
         try:
             yield folder
         finally:
-            remove(folder)
+            _remove_trial(folder)
+
+
+def _remove_trial(folder: Path) -> None:
+    """Its parts are often empty, and to walk one takes ten system calls, each of which hands over Python's lock."""
+    for name in () if folder.is_symlink() else ("home", "tmp", "workspace"):
+        with contextlib.suppress(OSError):
+            os.rmdir(f"{folder}/{name}")
+    try:
+        os.rmdir(folder)
+    except OSError:
+        remove(folder)
 
 
 def clear_remnants(run_id: str, since: float) -> None:
