@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from evx.core.kit.files import MAX_DEPTH, bounded
 from evx.core.text import well_formed
 
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -17,6 +18,8 @@ def loads(text: str, **options: Any) -> Any:
     """Parse so that the value can be written as strict JSON again: no NaN, no infinity, no lone surrogate."""
     try:
         value = json.loads(text, parse_constant=lambda _: None, parse_float=_finite, **options)
+        if text.count("{") + text.count("[") > MAX_DEPTH:  # Later Pythons parse deeper than they can walk.
+            bounded(value, len(text))
         if _ESCAPED_SURROGATE.search(text):
             value = json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
     except RecursionError:

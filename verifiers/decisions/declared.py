@@ -80,10 +80,10 @@ class Declared(Eval):
         sources: Json = {key: spec[key] for key in ("score", "pass") if key in spec}
         self._else: Action | None = None
         with self._at("gate"):
-            older = _mapping(spec.get("gate", {}), RULES)
+            older = _mapping(spec.get("gate", {}), RULES, empty=True)
             sources |= {f"policy.{action}_if": source for action, source in older.items()}
         with self._at("policy"):
-            policy = _mapping(spec.get("policy", {}), SCHEMA["properties"]["policy"]["properties"])
+            policy = _mapping(spec.get("policy", {}), SCHEMA["properties"]["policy"]["properties"], empty=True)
             self._else = policy.pop("else", None)
             _need(self._else in (None, *ACTIONS), f"has an else that is none of {', '.join(ACTIONS)}")
             sources |= {f"policy.{key}": source for key, source in policy.items()}
@@ -169,15 +169,15 @@ def _need(condition: object, problem: str) -> None:
         raise ValueError(problem)
 
 
-def _mapping(value: Any, known: Collection[str] | None = None) -> Json:
-    """YAML reads the keys `true` and `false` as no text. An empty value of a known key is as good as none."""
+def _mapping(value: Any, known: Collection[str] | None = None, *, empty: bool = False) -> Json:
+    """YAML reads the keys `true` and `false` as no text. A known key with no value is dropped, unless `empty`."""
     _need(isinstance(value, Mapping), "must be a mapping")
     found = {str(key).lower() if isinstance(key, bool) else str(key): each for key, each in value.items()}
     if known is None:
         return found
     for key in found.keys() - known:
         raise ValueError(f'has the key "{key[:80]}", which is not known. {suggestion(key, known)}')
-    return {key: each for key, each in found.items() if each is not None}
+    return {key: each for key, each in found.items() if empty or each is not None}
 
 
 def _question(raw: Any) -> Question:

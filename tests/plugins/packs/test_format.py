@@ -171,3 +171,15 @@ def test_init_and_check_env_name_variables_and_show_no_value(desk):
     )
     desk.plan()
     assert "page = 42 " in (desk.results / "prompt-medium.txt").read_text()
+
+
+def test_a_script_outside_the_packs_folder_is_part_of_its_approval(tmp_path):
+    (path := tmp_path / "packs/pack.json").parent.mkdir()
+    (tmp_path / "tool.js").write_text("1")
+    surfaces = {"mcp": {"server": "node", "args": ["../tool.js"]}}
+    path.write_text(json.dumps({"name": "a", "base_url": "https://a.example", "surfaces": surfaces, "tasks": [CREATE]}))
+    approve(open_pack(path), "me")
+
+    (tmp_path / "tool.js").write_text("2")
+
+    assert check_approval(path).status == "changed"

@@ -244,7 +244,7 @@ def test_bodies_that_are_too_large_or_unreadable_are_refused(one):
 
     assert post(b" " * (9 << 20)) == post(iter([b" " * (1 << 20)] * 9)) == (413, "too_large")
     assert post(gzip.compress(b" " * (9 << 20), 1), **{"Content-Encoding": "gzip"}) == (413, "too_large")
-    assert post(b"[" * 200 + b"]" * 200) == post(b"[" * 50_000) == (413, "too_large")
+    assert post(b"[" * 200 + b"]" * 200) == post(b"[" * 50_000 + b"]" * 50_000) == (413, "too_large")
     for content in (
         b"",
         b"{",

@@ -39,6 +39,7 @@ QUESTIONS = {
         ({"pass": "open('x')"}, "is no function"),
         ({"pass": "[x for x in [1]]"}, "cannot hold"),
         ({"pass": "risk >"}, "is no expression"),
+        ({"policy": {"block_if": None}}, "must be an expression"),
         ({"pass": "(" * 300 + "1" + ")" * 300}, "is no expression"),
         ({"score": "score"}, 'names "score"'),
         ({"treshold": 0.5}, 'Did you mean "threshold"?'),
