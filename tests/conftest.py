@@ -1,3 +1,4 @@
+import signal
 import subprocess
 
 import hypothesis
@@ -20,6 +21,7 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("seeded")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would what it starts.
 
 
 @pytest.fixture

@@ -20,7 +20,11 @@ def test_a_command_that_codex_drops_from_its_stream_is_observed(study, user, mod
     dropped = 'echo "403 permission denied"; exit 1'
     model.script = [Shell(dropped), Say("")]
     study.use("codex", model)
-    assert commands(study.trace(study.one_trial()), "agent") == []
+    for number in range(5):  # Codex drops it only when it ends at once, which it may not on a busy machine.
+        study.output = user.folder / f"plain-{number}"
+        if not (reported := commands(study.trace(study.one_trial()), "agent")):
+            break
+    assert reported == []
     study.output = user.folder / "observed"
 
     trace = study.trace(study.one_trial(execution=OBSERVED))
