@@ -93,14 +93,12 @@ def sidecar(file: PackFile) -> Path:
 
 
 def own_files(file: PackFile) -> list[str]:
-    """The programs and scripts beside the pack that its surfaces name."""
+    """The programs and scripts that its surfaces name, but for installed ones: those on PATH or at a path elsewhere."""
     surfaces = file.pack.surfaces
     words = [*((surfaces.cli.bin, surfaces.cli.login) if surfaces.cli else ()), surfaces.sdk and surfaces.sdk.runtime]
     words += (surfaces.mcp.server, surfaces.mcp.args) if surfaces.mcp else ()
-    paths = (Path(os.path.normpath(file.root / word)) for word in texts(words))
-    return sorted(
-        {str(path.relative_to(file.root)) for path in paths if path.is_relative_to(file.root) and os.path.isfile(path)}
-    )
+    named = (word for word in texts(words) if not os.path.isabs(word) or Path(word).is_relative_to(file.root))
+    return sorted({os.path.relpath(file.root / word, file.root) for word in named if os.path.isfile(file.root / word)})
 
 
 def as_yaml(data: Any) -> list[str]:
