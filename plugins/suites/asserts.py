@@ -29,6 +29,13 @@ def truth(value: T) -> T:
     return value
 
 
+def finished(value: object) -> None:
+    """For a call whose result is thrown away. The checks in a coroutine or a generator would never be made."""
+    if inspect.iscoroutine(value) or inspect.isgenerator(value):
+        value.close()
+        raise TypeError(f"{value.__name__}() is neither awaited nor iterated, so its body never runs")
+
+
 def held(text: str) -> None:
     if listener := on_held.get():
         listener(text)
@@ -44,6 +51,11 @@ def missed(text: str, compared: bool, message: object = None) -> AssertionError:
 class _Rewriter(ast.NodeTransformer):
     def generic_visit(self, node: ast.AST) -> ast.AST:
         return node if isinstance(node, ast.expr) else super().generic_visit(node)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        if isinstance(node.value, ast.Call):
+            node.value = ast.fix_missing_locations(ast.copy_location(_call("finished", node.value), node.value))
+        return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         test, text = node.test, ast.Constant(f"assert {clip(ast.unparse(node.test), 200)}")

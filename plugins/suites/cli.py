@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from evx.core import workers
 from evx.core.errors import Cancelled, EvxError, describe
 from evx.core.execution import Listener
 from evx.core.kit.executors import ExecutorOption, RateOption
@@ -76,6 +77,8 @@ def run(
 ) -> int:
     """Run evals in an experiment. Exits 1 if one fails or errors, or if the budget ends first."""
     account.one_of({"--dry": dry, "--teardown": teardown})
+    if keep_sandbox and workers.chosen()[0] != "local":
+        raise EvxError("usage", "--keep-sandbox keeps files where a trial ran, so it needs --executor local.")
     new_saver = functools.partial(account.saving, local_only or dry or teardown, None if dry else project, origin)
     savers = [new_saver()]
     options = Options(

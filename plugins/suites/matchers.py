@@ -1,7 +1,6 @@
 """What a value is expected to be. `~` negates a matcher, and `&` and `|` join two."""
 
 import difflib
-import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, SupportsFloat
@@ -70,14 +69,15 @@ def matches(pattern: str | re.Pattern[str]) -> Matcher:
 
 
 def satisfies(predicate: Callable[[Any], object], description: str = "") -> Matcher:
-    """A fraction from the predicate is a measurement. Anything else is taken as true or false."""
+    """A fraction from the predicate is a measurement. A whole number, such as that of `find`, is an error."""
 
     def measure(value: Any) -> bool | float:
-        found = predicate(value)
-        if inspect.isawaitable(found) or inspect.isgenerator(found) or isinstance(found, Matcher | tuple):
-            raise TypeError(f"The predicate returned a {type(found).__name__}, which would always pass.")
-        if isinstance(found, int) or not isinstance(found, SupportsFloat):
+        found: Any = predicate(value)
+        found = found.item() if getattr(found, "shape", None) == () else found
+        if isinstance(found, bool | re.Match | None):
             return bool(found)
+        if isinstance(found, int) or not isinstance(found, SupportsFloat):
+            raise TypeError(f"The predicate returned {shown(found)}. It must give a bool, a match or a fraction.")
         if not 0 <= (measured := as_measure(found)) <= 1:
             raise Unavailable(f"the predicate's measurement is {measured}, which is not from 0 to 1")
         return measured

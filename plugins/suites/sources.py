@@ -92,7 +92,7 @@ class Sources:
 
     def code(self, path: str) -> CodeType:
         tree = self._parsed(path)
-        if path.startswith(f"{self.root}/evals/") and b"assert" in self.files[path].content:
+        if path.startswith(f"{self.root}/evals/"):
             tree = asserts.counted(tree)
         return compile(tree, path, "exec", dont_inherit=True, optimize=0)
 

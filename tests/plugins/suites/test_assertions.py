@@ -101,6 +101,8 @@ CASES = {
     "errored_negative_cost": "t.send('negative').succeeded()",
     "errored_clipped_joined": "t.send('a').called('shell', output=contains('x') & ~contains('y'))",
     "errored_caught": "\n    try: t.send('untraced').calls\n    except Exception: t.check(True)",
+    "errored_find": "t.check('a', lambda text: text.find('z'))",
+    "errored_unawaited": "\n    async def inner(): t.check(False)\n    t.check(True); inner()",
     "skipped_explicit": "t.skip('not today')",
 }
 THREAD = """

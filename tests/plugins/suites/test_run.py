@@ -192,3 +192,9 @@ def test_diff_compares_two_experiments(suite, user):
     )
     assert "config:flags" in found["notes"][0]
     assert user.run("diff", "x/base", "unrun").returncode == 4
+
+
+def test_a_sandbox_is_not_kept_on_a_worker_that_would_delete_it(suite, user):
+    refusal = user.error("suite", "run", "--keep-sandbox", "failed", "--executor", "dask")
+
+    assert "--executor local" in refusal["message"]
