@@ -40,6 +40,8 @@ nav:
       - Gating CI: ci.md
   - Suite authors:
       - Suites: suites.md
+      - Assertions: suite-assertions.md
+      - Sandboxes and setup: suite-sandboxes.md
       - From NiceEval: from-niceeval.md
   - Guardrails:
       - Judging traces: judge.md
