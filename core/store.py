@@ -116,7 +116,7 @@ def replacing(path: Path, *, sync: bool = True, sync_name: bool = True) -> Itera
     """A private file that takes the place of `path` once it is whole and on disk."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
     try:
-        with open(descriptor, "wb") as file:
+        with open(descriptor, "w+b") as file:
             yield file
             file.flush()
             if sync:

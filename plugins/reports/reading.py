@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import attrs
@@ -15,12 +16,12 @@ from evx.core.kit.redaction import Redaction
 from evx.core.kit.report import Report, Row, phrase, plain_report
 from evx.core.plan import Plan
 from evx.core.record import Header, Record, Run, run_folder
-from evx.core.store import Store, replacing, sha256_of
+from evx.core.store import Store, chunks, replacing, sha256_of
 from evx.plugins.reports import INDEXED_ABOVE, statics
 from evx.plugins.reports.detail import Detail, Evidence
 from evx.plugins.reports.overview import Overview, overview_of
 
-# A large run's overview and then its rows, after a line that ties them to the record. It can be deleted at any time.
+# A large run's overview, its rows, and a line that ties them to the record. It can be deleted at any time.
 INDEX = "report-index.jsonl"
 
 
@@ -70,9 +71,10 @@ class Opened:
             return self.redaction.document(STORED.typed(json.loads(index[: index.index(b"\n")]), Overview))
         overview = overview_of(self.report, self.evidence.trace).trimmed()
         if len(self.slots) > INDEXED_ABOVE:
-            body = b"".join(map(to_line, (overview, *self.report.rows)))
             with contextlib.suppress(OSError), replacing(self.folder / INDEX) as file:
-                file.writelines([self._seal(body), body])
+                file.writelines(map(to_line, (overview, *self.report.rows)))
+                file.flush()
+                file.write(self._seal(chunks(file)))
         return overview
 
     def row(self, locator: str) -> Row | None:
@@ -90,12 +92,14 @@ class Opened:
         self._inputs = [sha256_of(self.folder / name) for name in ("run.json", "plan.json", "journal.jsonl")]
         self._inputs += [__version__, *registry.packages("job", self.plan.job), *registry.names("redactor")]
         self._inputs += [sha256_of(path) for path in self.folder.glob(statics.KEPT)]
-        with contextlib.suppress(OSError), (self.folder / INDEX).open("rb") as file:
-            seal, body = file.readline(), file.read()
-            return body if seal == self._seal(body) else None
+        with contextlib.suppress(OSError):
+            data = (self.folder / INDEX).read_bytes()
+            end = data.rfind(b"\n", 0, -1) + 1
+            return data if data[end:] == self._seal([memoryview(data)[:end]]) else None
         return None
 
-    def _seal(self, body: bytes) -> bytes:
+    def _seal(self, parts: Iterable[bytes | memoryview]) -> bytes:
         digest = hashlib.sha256(repr(self._inputs).encode())
-        digest.update(body)
+        for part in parts:
+            digest.update(part)
         return to_line({"schema": "evx.report-index/v1", "sha256": digest.hexdigest()})
