@@ -3,7 +3,6 @@
 import functools
 import re
 import ssl
-import sys
 import time
 import zlib
 from collections.abc import Iterator
@@ -11,12 +10,9 @@ from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
-# httpx tries to load its own command line, and with it click, pygments and rich, which triples the time of its import.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+import httpx
 
-import httpx  # noqa: E402
-
-from evx.core import __version__  # noqa: E402
+from evx.core import __version__
 
 USER_AGENT = f"evx/{__version__}"
 MAX_BYTES = 16 << 20

@@ -37,10 +37,9 @@ class Remote:
 
     @functools.cached_property
     def _client(self) -> httpx.Client:
-        from evx.core.kit import http
+        import httpx
 
-        # isort: split
-        import httpx  # After the kit's, which makes it quicker to load.
+        from evx.core.kit import http
 
         # Loading certificates is slow. Plain HTTP on loopback meets no TLS, since it uses no proxy or redirect.
         plain = {"verify": False} if self.url.startswith("http:") and urls.is_local(self.url) else {}

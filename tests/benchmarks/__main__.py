@@ -13,7 +13,7 @@ from tests.benchmarks.timing import TABLE
 SOURCE = ("core", "harnesses", "plugins", "surfaces", "targets", "verifiers")
 BENCHMARKS = {  # With their arguments. {data} is the folder of real inputs.
     "trials": [],
-    "suites": [],
+    "suites": ["--rounds", "3"],
     "judge": [],
     "helps": [],
     "descriptions": ["{data}/specs/github.openapi.json.gz", "{data}/specs/twilio.openapi.yaml.gz"],

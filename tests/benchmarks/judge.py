@@ -70,8 +70,9 @@ def main(folder):
     # Last, since the server makes this process larger, and a child's peak memory starts at its parent's.
     write_rows(folder / "rows.jsonl", 500)
     with SystemOne() as server:
-        compared("hook pre, a backend on loopback", hook, 3, server.url)
-        compared("run, 500 rows, a backend on loopback", run, 1, server.url)
+        ratios = [compared(f"{words[0]}, over HTTP", words, 3, server.url)[1] for words in (hook, run)]
+    measured = " and ".join(f"{ratio:.1f}x" for ratio in ratios)
+    target("`hook` and `run` with a mock backend over HTTP", "2x jevals", measured, min(ratios) >= 2)
 
 
 if __name__ == "__main__":
