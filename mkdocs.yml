@@ -1,9 +1,9 @@
 site_name: evx
 strict: true
 theme:
-  name: mkdocs
-  color_mode: auto
+  name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 hooks: [docs/reference.py]
 exclude_docs: "*.py*"
 not_in_nav: examples/
