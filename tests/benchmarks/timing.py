@@ -8,6 +8,7 @@ import time
 from typing import NamedTuple
 
 TABLE = "EVX_BENCHMARK_TABLE"  # Names the file in which a run of all benchmarks collects its targets.
+_TABLE_FILE = os.environ.get(TABLE)  # Read now, since a benchmark may clear its environment.
 
 
 class Timing(NamedTuple):
@@ -39,6 +40,6 @@ def side_by_side(title, contenders, rounds=3):
 def target(work, goal, measured, holds):
     """One row of the table that `python -m tests.benchmarks` ends with."""
     print(f"  {'Met' if holds else 'MISSED'}: {work}: {goal}. Measured: {measured}", flush=True)
-    if TABLE in os.environ:
-        with open(os.environ[TABLE], "a") as table:
+    if _TABLE_FILE:
+        with open(_TABLE_FILE, "a") as table:
             print(json.dumps([work, goal, measured, "yes" if holds else "**no**"]), file=table)
